@@ -1,0 +1,112 @@
+package fanout
+
+import (
+	"context"
+	"errors"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// JetStream's error codes that the client library does not name.
+const (
+	codeWriteInFlight    jetstream.ErrorCode = 10164
+	codeServerStoreFull  jetstream.ErrorCode = 10023
+	codeAccountStoreFull jetstream.ErrorCode = 10002
+)
+
+func codeOf(err error) jetstream.ErrorCode {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.ErrorCode
+	}
+	return 0
+}
+
+func isConflict(err error) bool {
+	code := codeOf(err)
+	return code == jetstream.JSErrCodeStreamWrongLastSequence || code == codeWriteInFlight
+}
+
+func isFull(err error) bool {
+	code := codeOf(err)
+	return code == codeServerStoreFull || code == codeAccountStoreFull
+}
+
+// publish sends msg once and returns its sequence when it is stored.
+func (h *Hub) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	ack, err := h.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
+}
+
+// commit appends d if the channel still ends where the ledger says, and
+// otherwise returns ErrConflict, after which d is not stored and never will be.
+//
+// When an attempt goes unanswered it sends the same message again. At most one
+// copy can meet the condition, and d's mark tells whether one did.
+func (w *writer) commit(ctx context.Context, d *draft) error {
+	h := w.hub
+	header, err := json.Marshal(&d.state)
+	if err != nil {
+		return err
+	}
+	msg := &nats.Msg{Subject: runSubject(w.channel, d.key), Data: d.lines, Header: expecting(d.state.Prev.Seq)}
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, channelSubjects(w.channel))
+	msg.Header.Set(stateHeader, string(header))
+	inDoubt := false
+	seq, err := persist(ctx, func(ctx context.Context) (uint64, error) {
+		seq, err := h.publish(ctx, msg)
+		switch {
+		case err == nil:
+		case isConflict(err) && inDoubt:
+			return w.resolve(ctx, d, err)
+		case isConflict(err):
+			return 0, backoff.Permanent(ErrConflict)
+		case errors.Is(err, nats.ErrMaxPayload):
+			return 0, backoff.Permanent(errors.New("the NATS server's max_payload is too small; it must be at least 1MB"))
+		case isFull(err):
+			h.status.set(&h.status.full, err)
+			fallthrough
+		default:
+			inDoubt = true
+		}
+		return seq, err
+	})
+	if err == nil || errors.Is(err, ErrConflict) {
+		h.status.set(&h.status.full, nil)
+	}
+	if err != nil {
+		return err
+	}
+	w.ledger.apply(d, seq)
+	h.metrics.stored.Add(float64(d.events))
+	h.janitor.grew(len(d.lines), h.opts.Retention)
+	return nil
+}
+
+// resolve finds out whether a conflict was with an earlier copy of d itself. It
+// returns that copy's sequence, a permanent ErrConflict, or an error to retry.
+func (w *writer) resolve(ctx context.Context, d *draft, conflict error) (uint64, error) {
+	prev := d.state.Prev
+	next, err := w.hub.find(ctx, query{Seq: prev.Seq + 1, NextFor: channelSubjects(w.channel)})
+	switch {
+	case err != nil:
+		return 0, err
+	case next != nil && next.Link.Mark == d.state.Mark && next.Prev == prev:
+		return next.Link.Seq, nil
+	case next != nil:
+		return 0, backoff.Permanent(ErrConflict)
+	}
+	// Nothing follows yet. Either a write is in flight, or the channel was removed.
+	if codeOf(conflict) == codeWriteInFlight || w.hub.barrier(ctx) != nil {
+		return 0, conflict
+	}
+	if head, err := w.hub.Head(ctx, w.channel); err == nil && linkOf(head).Seq < prev.Seq {
+		return 0, backoff.Permanent(ErrConflict)
+	}
+	return 0, conflict
+}

@@ -1,0 +1,279 @@
+package fanout
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	// A quiet feed asks for the channel's head in case it missed the last live
+	// message: soon after activity, then less and less often.
+	firstCheck = time.Second
+	lastCheck  = 8 * time.Second
+	// joinCheckGap spaces the head checks that joining viewers share, so that the
+	// load on NATS does not grow with their number.
+	joinCheckGap = 10 * time.Millisecond
+)
+
+// A feed follows one channel for all of a hub's viewers of it. It takes a live
+// envelope only if it continues the chain, and otherwise asks the store.
+type feed struct {
+	hub     *Hub
+	channel string
+	ctx     context.Context
+	cancel  context.CancelFunc
+	viewers atomic.Int64 // changed only under the hub's feedsMu
+
+	live     chan *nats.Msg
+	joining  chan struct{} // asks for a check
+	checked  beacon        // its channel closes when a check that began afterwards is over
+	advanced beacon
+	loads    singleflight.Group
+
+	mu   sync.Mutex
+	view view
+
+	crowd crowd
+}
+
+// A view is a feed's state at one moment. Only the feed's goroutine changes it.
+type view struct {
+	// tail is the last envelope delivered, and latest is where the latest run began.
+	tail, latest Link
+	// resets counts the times that the chain was found replaced.
+	resets int
+	era    *era
+	// uncachedUntil covers the moment between a removal's fact and its purge.
+	uncachedUntil time.Time
+	// notices holds the last few of the noticed so far.
+	notices []*Block
+	noticed int
+	err     error
+}
+
+func (f *feed) snapshot() view {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.view
+}
+
+// update changes the view and wakes the viewers that wait on it.
+func (f *feed) update(change func(*view)) {
+	f.mu.Lock()
+	change(&f.view)
+	f.mu.Unlock()
+	f.advanced.fire()
+}
+
+// joinFeed returns the channel's feed, which the caller must leave.
+func (h *Hub) joinFeed(channel string) (*feed, error) {
+	h.feedsMu.Lock()
+	defer h.feedsMu.Unlock()
+	if h.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	f := h.feeds[channel]
+	if f == nil {
+		f = &feed{hub: h, channel: channel, live: make(chan *nats.Msg, liveBuffer), joining: make(chan struct{}, 1),
+			view: view{era: new(era)}}
+		f.ctx, f.cancel = context.WithCancel(h.ctx)
+		h.feeds[channel] = f
+		h.metrics.feeds.Inc()
+		h.tasks.Go(f.run)
+	}
+	f.viewers.Add(1)
+	return f, nil
+}
+
+func (f *feed) leave() {
+	f.hub.feedsMu.Lock()
+	defer f.hub.feedsMu.Unlock()
+	if f.viewers.Add(-1) == 0 {
+		f.cancel()
+		delete(f.hub.feeds, f.channel)
+		f.hub.metrics.feeds.Dec()
+	}
+}
+
+// refresh returns a view that includes all that was stored before the call.
+func (f *feed) refresh(ctx context.Context) (view, error) {
+	checked := f.checked.next()
+	nudge(f.joining)
+	select {
+	case <-checked:
+	case <-f.ctx.Done():
+	case <-ctx.Done():
+		return view{}, ctx.Err()
+	}
+	v := f.snapshot()
+	if v.err == nil && f.ctx.Err() != nil {
+		v.err = ErrClosed
+	}
+	return v, v.err
+}
+
+func (f *feed) run() {
+	err := f.follow()
+	if f.ctx.Err() != nil {
+		err = ErrClosed
+	}
+	f.hub.cache.end(f.view.era)
+	f.disperse(func(v *view) { v.err = err })
+	f.cancel()
+}
+
+func (f *feed) follow() error {
+	token := escape(f.channel)
+	for _, subject := range []string{livePrefix + token + ".*", noticePrefix + token} {
+		sub, err := f.hub.nc.ChanSubscribe(subject, f.live)
+		if err != nil {
+			return err
+		}
+		defer sub.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+	}
+	disturbed := f.hub.disturbed.next()
+	err := f.check(true)
+	quiet := firstCheck
+	idle, gap := time.NewTimer(quiet), time.NewTimer(0)
+	defer idle.Stop()
+	defer gap.Stop()
+	for joining := f.joining; err == nil; {
+		select {
+		case msg := <-f.live:
+			err, quiet = f.take(msg), firstCheck
+		case <-joining:
+			if f.checked.awaited() {
+				err, joining = f.check(false), nil
+				gap.Reset(joinCheckGap)
+			}
+		case <-gap.C:
+			joining = f.joining
+		case <-disturbed:
+			disturbed, quiet = f.hub.disturbed.next(), firstCheck
+			err = f.check(false)
+		case <-idle.C:
+			err, quiet = f.check(false), min(2*quiet, lastCheck)
+		case <-f.ctx.Done():
+			return ErrClosed
+		}
+		idle.Reset(quiet)
+	}
+	return err
+}
+
+// take delivers first and every live message that is waiting behind it.
+func (f *feed) take(first *nats.Msg) error {
+	var chain []*Envelope
+	var notices [][]byte
+	tail, broken := f.view.tail, false
+	for i, n := 0, len(f.live); i <= n; i++ {
+		msg := first
+		if i > 0 {
+			msg = <-f.live
+		}
+		if strings.HasPrefix(msg.Subject, noticePrefix) {
+			notices = append(notices, msg.Data)
+			continue
+		}
+		m, err := republished(msg)
+		e, openErr := openEnvelope(m)
+		switch {
+		case errors.Join(err, openErr) != nil: // not from the store
+		case e.Prev == tail:
+			chain, tail = append(chain, e), e.Link
+		case e.Link.Seq > tail.Seq || e.Prev.Seq == 0 && e.Link != tail:
+			broken = true
+		}
+	}
+	f.deliver(chain)
+	for _, frame := range notices {
+		f.announce(frame)
+	}
+	if broken {
+		return f.check(false)
+	}
+	return nil
+}
+
+// check brings the feed up to the channel's head. It tries until the feed ends.
+func (f *feed) check(first bool) error {
+	if waiters := f.checked.take(); waiters != nil {
+		defer close(waiters)
+	}
+	head, err := f.hub.Head(f.ctx, f.channel)
+	if err == nil && linkOf(head).Seq < f.view.tail.Seq {
+		if err = f.hub.barrier(f.ctx); err == nil {
+			head, err = f.hub.Head(f.ctx, f.channel)
+		}
+	}
+	switch {
+	case err != nil:
+		f.update(func(v *view) { v.err = err })
+	case first:
+		f.jump(head, false)
+	case linkOf(head) != f.view.tail:
+		f.hub.metrics.repairs.Inc()
+		err = f.repair(head)
+	}
+	return err
+}
+
+// repair delivers the envelopes between the tail and head, if they chain.
+func (f *feed) repair(head *Envelope) error {
+	if head != nil && head.Prev == f.view.tail {
+		f.deliver([]*Envelope{head})
+	}
+	for f.view.tail.Seq < linkOf(head).Seq {
+		page, err := f.hub.page(f.ctx, channelSubjects(f.channel), f.view.tail.Seq)
+		if err != nil {
+			return err
+		}
+		n := 0
+		for tail := f.view.tail; n < len(page) && page[n].Prev == tail && tail.Seq < head.Link.Seq; n++ {
+			tail = page[n].Link
+		}
+		if n == 0 {
+			break
+		}
+		f.deliver(page[:n])
+	}
+	if f.view.tail == linkOf(head) {
+		return nil
+	}
+	// If the tail is still stored, some of what followed it was removed, and each
+	// viewer finds that cut for itself. If not, this may be another chain altogether.
+	kept := f.view.tail.Seq == 0
+	if !kept {
+		e, err := f.hub.stored(f.ctx, f.channel, f.view.tail)
+		if err != nil {
+			return err
+		}
+		kept = e != nil
+	}
+	if !kept || linkOf(head).Seq > f.view.tail.Seq { // or else head was read from a deposed leader
+		f.jump(head, !kept)
+	}
+	return nil
+}
+
+// jump moves the tail to head without delivering what lies between.
+func (f *feed) jump(head *Envelope, reset bool) {
+	f.hub.cache.end(f.view.era)
+	f.disperse(func(v *view) {
+		v.tail, v.latest, v.era = linkOf(head), Link{}, new(era)
+		if head != nil {
+			v.latest = head.state.Latest
+			v.noteRemoval(head)
+		}
+		if reset {
+			v.resets++
+		}
+	})
+}
