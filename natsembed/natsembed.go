@@ -123,3 +123,16 @@ func (s *Server) Close() error {
 	s.nats.WaitForShutdown()
 	return s.lock.Unlock()
 }
+
+// Health returns an error if the server cannot do its job, as after a disk
+// error, which its clients see only as silence.
+func (s *Server) Health() error {
+	if status := s.nats.Healthz(nil); status.Error != "" {
+		return errors.New(status.Error)
+	}
+	return nil
+}
+
+// Capacity is how many bytes the server will store: three quarters of the room
+// that its disk had at the start.
+func (s *Server) Capacity() int64 { return s.nats.JetStreamConfig().MaxStore }

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -13,6 +14,9 @@ import (
 
 // NoSeq is the Seq of an event that its producer did not number.
 const NoSeq = -1
+
+// ErrEventTooLarge is wrapped by the error for an event above MaxEventBytes.
+var ErrEventTooLarge = errors.New("the event is too large")
 
 // A Record is one shaped event on its way from a producer to a sink. Make one
 // with [NewRecord], or parse a body.
@@ -54,7 +58,7 @@ func (sh *shape) record(event []byte, seq int64, likelyRun string) (Record, erro
 	}
 	switch {
 	case len(r.Payload) > MaxEventBytes:
-		return Record{}, fmt.Errorf("the event has %d bytes; the limit is 512 KiB", len(r.Payload))
+		return Record{}, fmt.Errorf("%w: it has %d bytes, and the limit is 512 KiB", ErrEventTooLarge, len(r.Payload))
 	case len(r.RunID) > MaxRunIDBytes:
 		return Record{}, fmt.Errorf(`"runId" has %d bytes; the limit is %d`, len(r.RunID), MaxRunIDBytes)
 	case tooDeep(r.Payload):

@@ -1,0 +1,130 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/auth"
+	"github.com/scenerelay/scenerelay/internal/quota"
+	"github.com/scenerelay/scenerelay/internal/session"
+	"github.com/scenerelay/scenerelay/protocol"
+)
+
+var (
+	errBadRequest = errors.New("bad request")
+	errBadEvents  = errors.New("some events are invalid")
+	errTooLarge   = errors.New("too large")
+	errNoRoute    = errors.New("no such route")
+)
+
+// A refusal is how an error shows: its HTTP status, and its reason in metrics and frames.
+type refusal struct {
+	status int
+	reason string
+}
+
+var refusals = []struct {
+	err error
+	refusal
+}{
+	{errBadRequest, refusal{http.StatusBadRequest, "bad_request"}},
+	{auth.ErrNotOurs, refusal{http.StatusBadRequest, "bad_request"}},
+	{auth.ErrNoToken, refusal{http.StatusUnauthorized, "no_token"}},
+	{auth.ErrBadToken, refusal{http.StatusUnauthorized, "bad_token"}},
+	{auth.ErrExpired, refusal{http.StatusUnauthorized, "token_expired"}},
+	{auth.ErrRevoked, refusal{http.StatusUnauthorized, "token_revoked"}},
+	{auth.ErrForbidden, refusal{http.StatusForbidden, "forbidden"}},
+	{errNoRoute, refusal{http.StatusNotFound, "not_found"}},
+	{fanout.ErrNoRun, refusal{http.StatusNotFound, "not_found"}},
+	{errTooLarge, refusal{http.StatusRequestEntityTooLarge, "body_too_large"}},
+	{protocol.ErrEventTooLarge, refusal{http.StatusRequestEntityTooLarge, "event_too_large"}},
+	{fanout.ErrRunTooLarge, refusal{http.StatusRequestEntityTooLarge, "run_too_large"}},
+	{errBadEvents, refusal{http.StatusUnprocessableEntity, "invalid_event"}},
+	{errOverAllowance, refusal{http.StatusTooManyRequests, "token_allowance"}},
+	{fanout.ErrQueueFull, refusal{http.StatusServiceUnavailable, "queue_full"}},
+	{fanout.ErrStoreFailing, refusal{http.StatusServiceUnavailable, "store_failing"}},
+	{fanout.ErrClosed, refusal{http.StatusServiceUnavailable, "draining"}},
+	{session.Draining, refusal{http.StatusServiceUnavailable, "draining"}},
+}
+
+// classify takes an error that it does not know for a passing fault.
+func classify(err error) refusal {
+	for _, known := range refusals {
+		if errors.Is(err, known.err) {
+			return known.refusal
+		}
+	}
+	if exceeded, ok := errors.AsType[*quota.Exceeded](err); ok {
+		return refusal{http.StatusServiceUnavailable, exceeded.Holder + "_limit"}
+	}
+	return refusal{http.StatusServiceUnavailable, "unavailable"}
+}
+
+// A visit is what a node knows about one request. A lone receiver has none.
+type visit struct {
+	node *Node
+	// token is the one in the path, and foreign is true for an allowed page of another origin.
+	token   string
+	foreign bool
+	// tab pays for the body, until a sink takes it over.
+	tab *quota.Tab
+}
+
+type visitKey struct{}
+
+func visitOf(ctx context.Context) *visit {
+	v, _ := ctx.Value(visitKey{}).(*visit)
+	return v
+}
+
+func tabOf(r *http.Request) *quota.Tab {
+	if v := visitOf(r.Context()); v != nil {
+		return v.tab
+	}
+	return nil
+}
+
+// count classifies the reason that r is refused, and counts it if r came to a node.
+func count(r *http.Request, err error) refusal {
+	refused := classify(err)
+	if v := visitOf(r.Context()); v != nil {
+		v.node.refused.WithLabelValues(refused.reason).Inc()
+	}
+	return refused
+}
+
+// refuse answers r with err and its status.
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	status := count(r, err).status
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	writeJSON(w, status, protocol.Answer{Error: err.Error()})
+}
+
+// answerUnreadable answers 200 for a body that makes no sense, as the receiver
+// contract asks, but gives a limit its own status.
+func answerUnreadable(w http.ResponseWriter, r *http.Request, err error) {
+	if classify(err).reason != "unavailable" {
+		refuse(w, r, err)
+		return
+	}
+	count(r, errBadRequest)
+	writeJSON(w, http.StatusOK, protocol.Answer{Error: err.Error()})
+}
+
+var jsonType = []string{"application/json"}
+
+func writeJSON(w http.ResponseWriter, status int, v any) {
+	w.Header()["Content-Type"] = jsonType
+	w.WriteHeader(status)
+	_ = json.MarshalWrite(w, v, jsontext.AllowInvalidUTF8(true)) // the client may have gone
+}

@@ -1,0 +1,156 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/auth"
+	"github.com/scenerelay/scenerelay/internal/quota"
+	"github.com/scenerelay/scenerelay/internal/session"
+	"github.com/scenerelay/scenerelay/internal/wire"
+	"github.com/scenerelay/scenerelay/protocol"
+)
+
+const (
+	// An uplink is not read while this much of it waits for the store, so a fast
+	// producer is slowed down rather than refused.
+	uplinkWindowBytes  = protocol.MaxBodyBytes
+	uplinkWindowFrames = 1024
+	// An uplink is pinged this often, and has as long again to answer.
+	uplinkPing = 20 * time.Second
+)
+
+// An uplink is a producer's WebSocket. One goroutine reads frames and queues
+// their events, and another acknowledges them in the same order.
+type uplink struct {
+	node    *Node
+	session *session.Session
+	socket  *wire.Socket
+	window  *semaphore.Weighted
+	unacked chan unacked
+}
+
+// unacked is a frame whose events are with the hub.
+type unacked struct {
+	receipt *fanout.Receipt
+	refused []protocol.Refusal
+	tab     *quota.Tab
+	size    int64
+}
+
+func (n *Node) uplink(w http.ResponseWriter, r *http.Request) {
+	if err := n.hub.Readable(); err != nil { // so that the producer tries another relay
+		refuse(w, r, err)
+		return
+	}
+	s, err := n.sessions.Open("uplink", auth.From(r.Context()))
+	if err != nil {
+		refuse(w, r, err)
+		return
+	}
+	socket, err := wire.OpenSocket(w, r, s)
+	if err != nil {
+		return
+	}
+	u := &uplink{node: n, session: s, socket: socket, window: semaphore.NewWeighted(uplinkWindowBytes),
+		unacked: make(chan unacked, uplinkWindowFrames)}
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(u.acknowledge)
+	wg.Go(u.ping)
+	defer close(u.unacked)
+	for {
+		message, err := socket.Next()
+		if err != nil {
+			return
+		}
+		// A frame that cannot be queued ends the uplink: a later one must not overtake it.
+		if err := u.take(message); err != nil {
+			n.refused.WithLabelValues(classify(err).reason).Inc()
+			s.End(ending(err))
+		}
+	}
+}
+
+// take reads one frame and acts on it.
+func (u *uplink) take(message io.Reader) error {
+	tab := u.node.openTab(u.session.Access)
+	frame, err := readAll(tab.Reader(message), "frame", 0, protocol.MaxBodyBytes)
+	if err != nil {
+		tab.Close()
+		return err
+	}
+	kind, err := protocol.FrameKind(frame)
+	if kind == protocol.KindEvents {
+		var batch protocol.Batch
+		if batch, err = protocol.ParseEventsFrame(frame); err == nil {
+			return u.queue(batch, unacked{refused: batch.Refused, tab: tab, size: int64(len(frame))})
+		}
+	}
+	tab.Close()
+	if err == nil {
+		err = fmt.Errorf("unknown kind %.40q", kind)
+	}
+	u.node.refused.WithLabelValues("bad_request").Inc()
+	u.socket.Complain("bad_request", err)
+	return nil
+}
+
+func (u *uplink) queue(batch protocol.Batch, frame unacked) (err error) {
+	if err = u.window.Acquire(u.session.Context(), frame.size); err == nil {
+		frame.receipt, err = u.node.enqueue(u.session.Access, batch.Records)
+	}
+	if err != nil {
+		frame.tab.Close()
+		return err
+	}
+	if batch.RefusedCount > 0 {
+		u.node.refused.WithLabelValues(classify(errBadEvents).reason).Inc()
+	}
+	u.unacked <- frame
+	return nil
+}
+
+// acknowledge outlasts the connection, so that each frame stays charged to its
+// sender until the hub is done with it.
+func (u *uplink) acknowledge() {
+	for frame := range u.unacked {
+		stored, err := frame.receipt.Wait(u.node.ctx)
+		frame.tab.Close()
+		u.window.Release(frame.size)
+		if errors.Is(err, fanout.ErrRunTooLarge) {
+			frame.refused = append(frame.refused, protocol.Refusal{Error: err.Error()})
+		} else if err != nil {
+			u.session.End(ending(err))
+		}
+		if u.session.Context().Err() == nil {
+			_ = u.socket.SendJSON(protocol.Ack{Kind: protocol.KindAck, Count: stored, Refused: frame.refused}) // a failure ends the session
+		}
+	}
+}
+
+// ping ends an uplink whose producer has frozen or vanished.
+func (u *uplink) ping() {
+	ticker := time.NewTicker(uplinkPing)
+	defer ticker.Stop()
+	for ctx := u.session.Context(); ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		patient, cancel := context.WithTimeout(ctx, uplinkPing)
+		if u.socket.Ping(patient) != nil {
+			u.session.End(session.TimedOut)
+		}
+		cancel()
+	}
+}
