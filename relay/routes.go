@@ -3,6 +3,7 @@ package relay
 import (
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -35,7 +36,7 @@ const (
 
 func (n *Node) routes() []route {
 	const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
-	return []route{
+	return slices.Concat([]route{
 		{get, "/healthz", public, serveAlive, anyHost},
 		{get, "/readyz", public, n.serveReady, anyHost},
 		{get, "/metrics", public, promhttp.HandlerFor(n.opts.Metrics, promhttp.HandlerOpts{}).ServeHTTP, 0},
@@ -51,7 +52,7 @@ func (n *Node) routes() []route {
 		{get, "/c/{channel}/ws", auth.View, n.viewSocket, 0},
 		{get, "/c/{channel}/runs/{run}/events.jsonl", auth.View, n.exportRun, 0},
 		{del, "/c/{channel}/runs/{run}", auth.Admin, n.deleteRun, 0},
-	}
+	}, n.commandRoutes(), n.readRoutes(), n.pageRoutes())
 }
 
 func (n *Node) newRouter() chi.Router {

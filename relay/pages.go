@@ -1,0 +1,3 @@
+package relay
+
+func (n *Node) pageRoutes() []route { return nil }
