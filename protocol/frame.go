@@ -26,6 +26,21 @@ const (
 	KindHeartbeat = "heartbeat"
 	// KindBye says why the relay is about to close the connection.
 	KindBye = "bye"
+
+	// KindClaim goes up an uplink, to own its channel or to describe its box anew.
+	KindClaim = "claim"
+	// KindClaimed answers a claim that has won.
+	KindClaimed = "claimed"
+	// KindReplaced tells a box that a later claim has won.
+	KindReplaced = "replaced"
+	// KindReleased tells a box that its channel has no more use for it.
+	KindReleased = "released"
+	// KindCommand goes up from a viewer, or down to the owner.
+	KindCommand = "command"
+	// KindResult answers a command.
+	KindResult = "result"
+	// KindNotice tells viewers who sent a command, and how it ended.
+	KindNotice = "notice"
 )
 
 // FrameKind returns the "kind" of a frame.
