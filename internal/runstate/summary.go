@@ -52,9 +52,13 @@ type Summary struct {
 	// Missing counts the events that the producer numbered and the log lacks.
 	Missing int `json:"missing,omitzero"`
 
-	// Revision, Partial and Teams are as the run's box reported them.
+	// These are from the box's [protocol.Launch], if the run had a box.
+	Box      string   `json:"box,omitzero"`
+	Claim    string   `json:"claim,omitzero"`
 	Revision string   `json:"revision,omitzero"`
 	Partial  bool     `json:"partial,omitzero"`
+	File     string   `json:"file,omitzero"`
+	Team     string   `json:"team,omitzero"`
 	Teams    []string `json:"teams,omitempty"`
 	// Died says how the command ended, if it did so before the run.
 	Died string `json:"died,omitzero"`
