@@ -1,7 +1,6 @@
 package natsembed
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
@@ -12,10 +11,6 @@ import (
 type logger struct {
 	log   *slog.Logger
 	fatal atomic.Pointer[string]
-}
-
-func newLogger(log *slog.Logger) *logger {
-	return &logger{log: cmp.Or(log, slog.Default()).With("component", "nats")}
 }
 
 func (l *logger) Tracef(string, ...any)           {}

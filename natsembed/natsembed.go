@@ -1,17 +1,21 @@
 // Package natsembed runs a NATS server with JetStream inside the process,
 // alone or as one node of a cluster, with the settings that the relay's
-// promises need: every write is synced before it is acknowledged, and no second
-// server can open the same folder.
+// promises need: every write is synced before it is acknowledged, no second
+// server can open the same folder, and a store that a disk error has stopped is
+// opened again once the disk works.
 package natsembed
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -25,76 +29,74 @@ const startTimeout = 10 * time.Minute
 // ErrLocked is wrapped by the error for a folder that another server is using.
 var ErrLocked = errors.New("in use by another server")
 
-// Options configure a server. Only Dir is required.
-type Options struct {
-	// Dir holds the store. It is created if need be.
-	Dir string
-	// Listen is the host:port for NATS clients; port 0 picks a free one. By
-	// default there is none, and only [Server.InProcess] reaches the server.
-	Listen string
-	// Logger gets the server's warnings and errors. The default is slog.Default().
-	Logger *slog.Logger
-}
-
-// A Server is a running NATS server.
+// A Server is a running NATS server. Its methods are safe for concurrent use.
 type Server struct {
-	nats *server.Server
+	opts Options
+	log  *slog.Logger
 	lock *flock.Flock
+	url  string
+
+	// The watchdog replaces nats, and sets fault, until stop ends it.
+	nats     atomic.Pointer[server.Server]
+	fault    atomic.Pointer[error]
+	stop     context.CancelFunc
+	watchdog sync.WaitGroup
 }
 
-// Start returns once the server has recovered its store and accepts clients.
+// Start returns once the server has recovered its store and accepts clients. It
+// does not wait for a node's peers; see [Server.Ready].
 func Start(o Options) (*Server, error) {
 	config, err := o.config()
 	if err != nil {
 		return nil, err
 	}
-	ns, err := server.NewServer(config)
-	if err != nil {
+	s := &Server{opts: o, log: cmp.Or(o.Logger, slog.Default()).With("component", "nats")}
+	if s.lock, err = lockDir(o.Dir); err != nil {
 		return nil, err
 	}
-	lock, err := lockDir(o.Dir)
-	if err != nil {
-		return nil, err
+	if err := s.launch(config); err != nil {
+		return nil, errors.Join(err, s.lock.Unlock())
 	}
-	s := &Server{nats: ns, lock: lock}
-	log := newLogger(o.Logger)
-	ns.SetLogger(log, false, false)
-	ns.Start()
-	for deadline := time.Now().Add(startTimeout); !ns.ReadyForConnections(100 * time.Millisecond); {
-		if fatal := log.fatal.Load(); fatal != nil {
-			return nil, errors.Join(fmt.Errorf("start NATS: %s", *fatal), s.Close())
-		}
-		if time.Now().After(deadline) {
-			return nil, errors.Join(fmt.Errorf("NATS was not ready after %v", startTimeout), s.Close())
-		}
+	if ns := s.nats.Load(); o.Listen != "" {
+		s.url, s.opts.Listen = ns.ClientURL(), ns.Addr().String() // a relaunch keeps the port
 	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.watchdog.Go(func() { s.watch(ctx) })
 	return s, nil
 }
 
-func (o Options) config() (*server.Options, error) {
-	if o.Dir == "" {
-		return nil, errors.New("natsembed: Options.Dir is empty")
+func (s *Server) launch(config *server.Options) error {
+	ns, err := server.NewServer(config)
+	if err != nil {
+		return err
 	}
-	config := &server.Options{JetStream: true, StoreDir: o.Dir, SyncAlways: true, NoSigs: true, DontListen: o.Listen == ""}
-	var err error
-	if o.Listen != "" {
-		config.Host, config.Port, err = splitAddress(o.Listen)
+	log := &logger{log: s.log}
+	ns.SetLogger(log, false, false)
+	ns.Start()
+	for deadline := time.Now().Add(startTimeout); err == nil && !ns.ReadyForConnections(100*time.Millisecond); {
+		if fatal := log.fatal.Load(); fatal != nil {
+			err = fmt.Errorf("start NATS: %s", *fatal)
+		} else if time.Now().After(deadline) {
+			err = fmt.Errorf("NATS was not ready after %v", startTimeout)
+		}
 	}
-	return config, err
+	if err != nil {
+		halt(ns)
+		return err
+	}
+	s.nats.Store(ns)
+	return nil
 }
 
-func splitAddress(address string) (host string, port int, err error) {
-	host, digits, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", 0, err
+// halt stops ns. A node first hands what it leads to its peers, while it still
+// carries its clients' messages, so that they need not wait for an election.
+func halt(ns *server.Server) {
+	if ns.JetStreamIsClustered() {
+		ns.LameDuckShutdown()
 	}
-	if port, err = strconv.Atoi(digits); err != nil {
-		return "", 0, fmt.Errorf("address %s: the port is not a number", address)
-	}
-	if port == 0 {
-		port = server.RANDOM_PORT
-	}
-	return host, port, nil
+	ns.Shutdown()
+	ns.WaitForShutdown()
 }
 
 // lockDir is needed because two servers on one folder both acknowledge writes,
@@ -111,28 +113,37 @@ func lockDir(dir string) (*flock.Flock, error) {
 	return lock, err
 }
 
-// InProcess is the option that makes nats.Connect reach s without a socket.
-func (s *Server) InProcess() nats.Option { return nats.InProcessServer(s.nats) }
+// InProcess is the option that makes nats.Connect reach s without a socket or a token.
+func (s *Server) InProcess() nats.Option {
+	return func(o *nats.Options) error {
+		o.InProcessServer, o.Token = inProcess{s}, cmp.Or(s.opts.Token, o.Token)
+		return nil
+	}
+}
+
+// inProcess follows a server through its relaunches.
+type inProcess struct{ *Server }
+
+func (p inProcess) InProcessConn() (net.Conn, error) { return p.nats.Load().InProcessConn() }
 
 // URL is where clients connect, if Options.Listen was set.
-func (s *Server) URL() string { return s.nats.ClientURL() }
-
-// Close stops the server, flushes its store and frees the folder.
-func (s *Server) Close() error {
-	s.nats.Shutdown()
-	s.nats.WaitForShutdown()
-	return s.lock.Unlock()
-}
-
-// Health returns an error if the server cannot do its job, as after a disk
-// error, which its clients see only as silence.
-func (s *Server) Health() error {
-	if status := s.nats.Healthz(nil); status.Error != "" {
-		return errors.New(status.Error)
-	}
-	return nil
-}
+func (s *Server) URL() string { return s.url }
 
 // Capacity is how many bytes the server will store: three quarters of the room
 // that its disk had at the start.
-func (s *Server) Capacity() int64 { return s.nats.JetStreamConfig().MaxStore }
+func (s *Server) Capacity() int64 {
+	if config := s.nats.Load().JetStreamConfig(); config != nil {
+		return config.MaxStore
+	}
+	return 0
+}
+
+// Close stops the server, flushes its store and frees the folder. A cluster node
+// first hands over its leaderships, which takes about a second. Close may be
+// called more than once.
+func (s *Server) Close() error {
+	s.stop()
+	s.watchdog.Wait()
+	halt(s.nats.Load())
+	return s.lock.Unlock()
+}
