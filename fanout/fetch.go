@@ -34,6 +34,8 @@ func (h *Hub) askLeader(ctx context.Context, stream string, q query) (*jetstream
 		return nil, err
 	}
 	h.metrics.reads.Inc()
+	ctx, unbind := h.term.bound(ctx)
+	defer unbind()
 	reply, err := h.nc.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+stream, request)
 	if err != nil {
 		return nil, err
@@ -68,6 +70,8 @@ func (h *Hub) askLeader(ctx context.Context, stream string, q query) (*jetstream
 // none left out between them. It returns none only if the leader has none.
 func (h *Hub) fetchPage(ctx context.Context, stream, subject string, after uint64) (page []*jetstream.RawStreamMsg, _ error) {
 	h.metrics.reads.Inc()
+	ctx, unbind := h.term.bound(ctx)
+	defer unbind()
 	batch, err := jetstreamext.GetBatch(ctx, h.js, stream, pageMessages, jetstreamext.GetBatchSeq(after+1),
 		jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(pageBytes))
 	if err != nil {

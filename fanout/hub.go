@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -58,6 +59,8 @@ type Hub struct {
 	status status
 	// disturbed fires when live messages may have been missed, or the store replaced.
 	disturbed beacon
+	term      term
+	clustered atomic.Bool // once true, it stays so
 	cache     *blockCache
 	janitor   janitor
 	queue     queue
@@ -80,7 +83,10 @@ func Open(o Options) (*Hub, error) {
 	if h.nc, err = nats.Connect(o.URL, append(h.connectOptions(), o.NATS...)...); err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	if h.js, err = jetstream.New(h.nc); err != nil {
+	if h.js, err = jetstream.New(h.nc); err == nil {
+		_, err = h.nc.Subscribe(electionSubject, func(*nats.Msg) { h.term.advance() })
+	}
+	if err != nil {
 		h.nc.Close()
 		return nil, err
 	}
@@ -101,8 +107,10 @@ func (h *Hub) connectOptions() []nats.Option {
 		// Leave a frozen server in about three seconds; the default is six minutes.
 		nats.PingInterval(time.Second),
 		nats.MaxPingsOutstanding(2),
-		nats.ConnectHandler(func(*nats.Conn) { h.disturbed.fire() }),
-		nats.ReconnectHandler(func(*nats.Conn) { h.disturbed.fire() }),
+		// The dialler's timeout then covers the name of a host that has gone.
+		nats.SkipHostLookup(),
+		nats.ConnectHandler(h.connected),
+		nats.ReconnectHandler(h.connected),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { h.status.set(&h.status.dial, err) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if !errors.Is(err, nats.ErrSlowConsumer) { // readers find such gaps, and fill them
@@ -110,6 +118,20 @@ func (h *Hub) connectOptions() []nats.Option {
 			}
 		}),
 	}
+}
+
+func (h *Hub) connected(nc *nats.Conn) {
+	h.inCluster(nc)
+	h.term.advance()
+	h.disturbed.fire()
+}
+
+// inCluster remembers its answer, because a connection that is down names no cluster.
+func (h *Hub) inCluster(nc *nats.Conn) bool {
+	if nc.ConnectedClusterName() != "" {
+		h.clustered.Store(true)
+	}
+	return h.clustered.Load()
 }
 
 // Close refuses new events, waits until ctx ends for the queued ones to be

@@ -18,6 +18,9 @@ const (
 	storeFormat = 1
 	formatKey   = "scenerelay.format"
 
+	// minPayload is NATS's default, which the largest envelope needs.
+	minPayload = 1 << 20
+
 	probeInterval = time.Second
 	probeTimeout  = 2 * time.Second
 	// stallLimit is how long an append may go unanswered before the hub calls
@@ -105,11 +108,14 @@ func (h *Hub) WaitReady(ctx context.Context) error {
 // monitor creates the log when it is missing, and keeps the status current.
 func (h *Hub) monitor() {
 	var known, logged string // the store's identity and leader; the last problem logged
+	var mover mover
 	for {
-		disturbed := h.disturbed.next()
+		term, began := h.term.current(), time.Now()
 		info, err := h.probe()
 		if h.ctx.Err() != nil {
 			return
+		} else if errors.Is(err, context.Canceled) {
+			continue
 		}
 		h.status.set(&h.status.probe, err)
 		if h.opts.Health != nil {
@@ -127,9 +133,12 @@ func (h *Hub) monitor() {
 			known = now
 		}
 		logged = h.logChange(logged)
+		if h.inCluster(h.nc) && h.nc.IsConnected() && mover.after(began, err) {
+			_ = h.nc.ForceReconnect() // it fails only on a closed connection
+		}
 		select {
 		case <-time.After(wait):
-		case <-disturbed:
+		case <-term.Done():
 		case <-h.ctx.Done():
 			return
 		}
@@ -159,6 +168,8 @@ func leaderOf(info *jetstream.StreamInfo) string {
 func (h *Hub) probe() (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(h.ctx, probeTimeout)
 	defer cancel()
+	ctx, unbind := h.term.bound(ctx)
+	defer unbind()
 	stream, err := h.js.Stream(ctx, logStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = h.js.CreateStream(ctx, h.logConfig())
@@ -170,8 +181,11 @@ func (h *Hub) probe() (*jetstream.StreamInfo, error) {
 	switch format := info.Config.Metadata[formatKey]; {
 	case format != strconv.Itoa(storeFormat):
 		return nil, fmt.Errorf("the stream %s has format %q, and this release reads format %d", logStream, format, storeFormat)
-	case info.Config.Replicas > 1 && leaderOf(info) == "":
-		return nil, errors.New("the log has no leader")
+	case h.nc.MaxPayload() < minPayload:
+		return nil, errors.New("the NATS server's max_payload is too small; it must be at least 1MB")
+	}
+	if err := checkLeader(info); err != nil {
+		return nil, err
 	}
 	return info, h.scale(ctx, info.Config)
 }
@@ -189,7 +203,7 @@ func (h *Hub) scale(ctx context.Context, config jetstream.StreamConfig) error {
 }
 
 func (h *Hub) replicas() int {
-	if h.opts.Replicas == 0 && h.nc.ConnectedClusterName() != "" {
+	if h.opts.Replicas == 0 && h.inCluster(h.nc) {
 		return 3
 	}
 	return max(h.opts.Replicas, 1)
@@ -214,7 +228,7 @@ func (h *Hub) logConfig() jetstream.StreamConfig {
 // cluster. A leader that is cut off goes on answering reads for some seconds,
 // so a read that finds something missing counts only if it follows a barrier.
 func (h *Hub) barrier(ctx context.Context) error {
-	if h.nc.IsConnected() && h.nc.ConnectedClusterName() == "" {
+	if h.nc.IsConnected() && !h.inCluster(h.nc) {
 		return nil
 	}
 	_, err := persist(ctx, func(ctx context.Context) (uint64, error) {
