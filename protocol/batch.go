@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -43,8 +42,13 @@ type Batch struct {
 	RefusedCount int
 }
 
-func (b *Batch) refuse(r Refusal) {
+// refuse notes a bad item. index is -1 for one that is not in an array.
+func (b *Batch) refuse(line, index int, err error) {
 	if b.RefusedCount++; len(b.Refused) < maxRefusals {
+		r := Refusal{Line: line, Error: err.Error()}
+		if index >= 0 {
+			r.Index = new(index)
+		}
 		b.Refused = append(b.Refused, r)
 	}
 }
@@ -53,23 +57,28 @@ func (b *Batch) refuse(r Refusal) {
 // {"events":[{"seq":0,"payload":EVENT}]}. It fails if the body is neither, or
 // is a bare event that passes a limit. The records point into data.
 func ParseBody(data []byte) (b Batch, bare bool, err error) {
-	s := scan(data)
-	defer s.release()
-	p := parser{scanner: s, batch: &b}
-	if bare, err = p.top(); err == nil {
-		err = s.end()
-	}
+	object, err := wholeObject(data)
 	if err != nil {
 		return Batch{}, false, err
 	}
-	return b, bare, nil
+	p := parser{walker: walker{data: object}}
+	if len(object) > 2*usualItemBytes {
+		p.Records = make([]Record, 0, min(len(object)/usualItemBytes, usualBatch))
+	}
+	if bare, err = p.top(); err != nil {
+		return Batch{}, false, err
+	}
+	return p.Batch, bare, nil
 }
 
-// A parser adds the events that it scans to a batch.
+// The CLI's batches, whose records are allocated at once.
+const usualItemBytes, usualBatch = 150, 50
+
+// A parser collects the events that it walks over.
 type parser struct {
-	*scanner
-	batch *Batch
-	line  int
+	walker
+	Batch
+	line int
 }
 
 // An item is an object that is an event itself, or wraps one or a list of them.
@@ -81,69 +90,50 @@ type item struct {
 
 // top adds the one event or the list of events in an outermost object.
 func (p *parser) top() (single bool, err error) {
-	before := *p.batch
-	it, err := p.item(true)
-	if _, shapeErr := it.own.check(); err == nil && it.listed && shapeErr != nil {
+	before := p.Batch
+	it := p.item(true)
+	if _, err := it.own.check(); it.listed && err != nil {
 		return false, nil
 	}
-	*p.batch = before // an event may have a field called "events"
-	if err != nil {
-		return false, err
-	}
+	p.Batch = before // an event may have a field called "events"
 	return true, p.add(&it)
 }
 
 // list adds each item of an array, or its refusal.
-func (p *parser) list() error {
-	index := -1
-	return p.elements(func() error {
-		index++
-		refusal := errNotObject
-		if p.dec.PeekKind() == '{' {
-			it, err := p.item(false)
-			if err != nil {
-				return err
-			}
-			refusal = p.add(&it)
-		} else if _, err := p.value(); err != nil {
-			return err
+func (p *parser) list() {
+	p.enter()
+	for index := 0; p.more(); index++ {
+		err := errNotObject
+		if p.peek() == '{' {
+			it := p.item(false)
+			err = p.add(&it)
+		} else {
+			p.value()
 		}
-		if refusal != nil {
-			p.batch.refuse(Refusal{Line: p.line, Index: new(index), Error: refusal.Error()})
+		if err != nil {
+			p.refuse(p.line, index, err)
 		}
-		return nil
-	})
-}
-
-// item scans one object in a single pass.
-func (p *parser) item(outermost bool) (it item, err error) {
-	before := *p.batch
-	it.text, err = p.object(func(name, _ []byte) (err error) {
-		switch {
-		case string(name) == "seq":
-			it.seq, err = p.value()
-		case string(name) == "payload" && p.dec.PeekKind() == '{':
-			it.wrapped = shape{}
-			it.payload, err = p.object(func(name, _ []byte) error { return it.wrapped.take(p.scanner, name) })
-		case string(name) == "events" && outermost && p.dec.PeekKind() == '[':
-			*p.batch, it.listed = before, true
-			err = p.list()
-		default:
-			err = it.own.take(p.scanner, name)
-		}
-		return err
-	})
-	return it, err
-}
-
-// object walks an object and returns its text.
-func (p *parser) object(visit func(name, quoted []byte) error) ([]byte, error) {
-	from := p.offset()
-	if err := p.members(visit); err != nil {
-		return nil, err
 	}
-	text := p.data[from:p.offset():p.offset()]
-	return text[bytes.IndexByte(text, '{'):], nil
+}
+
+// item reads one object in a single pass.
+func (p *parser) item(outermost bool) (it item) {
+	before, from := p.Batch, p.enter()
+	for p.more() {
+		switch name, _ := p.name(); {
+		case string(name) == "seq":
+			it.seq = p.value()
+		case string(name) == "payload" && p.peek() == '{':
+			it.wrapped, it.payload = readShape(&p.walker)
+		case string(name) == "events" && outermost && p.peek() == '[':
+			p.Batch, it.listed = before, true
+			p.list()
+		default:
+			it.own.take(&p.walker, name)
+		}
+	}
+	it.text = p.since(from)
+	return it
 }
 
 func (p *parser) add(it *item) error {
@@ -158,12 +148,12 @@ func (p *parser) add(it *item) error {
 		}
 	}
 	likelyRun := ""
-	if n := len(p.batch.Records); n > 0 {
-		likelyRun = p.batch.Records[n-1].RunID
+	if n := len(p.Records); n > 0 {
+		likelyRun = p.Records[n-1].RunID
 	}
 	r, err := sh.record(event, seq, likelyRun)
 	if err == nil {
-		p.batch.Records = append(p.batch.Records, r)
+		p.Records = append(p.Records, r)
 	}
 	return err
 }

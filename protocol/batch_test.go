@@ -186,3 +186,10 @@ func BenchmarkLinesThatNeverClose(b *testing.B) {
 		new(protocol.Lines).Parse(body, true)
 	}
 }
+
+func BenchmarkDecodeEvent(b *testing.B) {
+	records := testkit.Recorded("plain.batches.jsonl")
+	for i := 0; b.Loop(); i++ {
+		testkit.Must(protocol.DecodeEvent(records[i%len(records)].Payload))
+	}
+}

@@ -81,9 +81,7 @@ func ParseCommandBody(data []byte) (Command, error) {
 			runID = unquote(v)
 		}
 	}
-	s := scan(data)
-	defer s.release()
-	if v, err := s.value(); err == nil && isString(v) && s.end() == nil {
+	if v, end, err := firstValue(data); err == nil && isString(v) && len(trimSpace(data[end:])) == 0 {
 		data = []byte(unquote(v))
 	}
 	c, err := DecodeCommand(data)

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,27 +19,28 @@ type member struct{ name, quoted, value []byte }
 
 var fieldsPool = sync.Pool{New: func() any { return new(fields) }}
 
+// readFields returns the members of data, which the caller must release.
 func readFields(data []byte) *fields {
-	f := fieldsPool.Get().(*fields)
-	s := scan(data)
-	defer s.release()
-	f.err = s.members(func(name, quoted []byte) error {
-		if len(name) != len(quoted)-2 { // unescaped into the scanner's scratch
-			name = bytes.Clone(name)
-		}
-		value, err := s.value()
-		f.members = append(f.members, member{name, quoted, value})
-		return err
-	})
-	if f.err == nil {
-		f.err = s.end()
+	object, err := wholeObject(data)
+	if err != nil {
+		return &fields{err: err}
+	}
+	return splitFields(object)
+}
+
+// splitFields is readFields for an object whose syntax has been checked.
+func splitFields(object []byte) *fields {
+	f, w := fieldsPool.Get().(*fields), walker{data: object}
+	for w.enter(); w.more(); {
+		name, quoted := w.name()
+		f.members = append(f.members, member{name, quoted, w.value()})
 	}
 	return f
 }
 
 func (f *fields) release() {
 	clear(f.members)
-	f.members = f.members[:0]
+	f.members, f.err = f.members[:0], nil
 	fieldsPool.Put(f)
 }
 
@@ -101,30 +101,28 @@ func (f *fields) boolean(name string) bool {
 }
 
 func (f *fields) texts(name string) []string {
-	list := []string{}
-	s := scan(f.get(name))
-	defer s.release()
-	err := s.elements(func() error {
-		v, err := s.value()
-		if err != nil || !isString(v) {
-			return errNotArray
+	list, w := []string{}, walker{data: f.get(name)}
+	ok := len(w.data) > 0 && w.data[w.enter()] == '['
+	for ok && w.more() {
+		v := w.value()
+		if ok = isString(v); ok {
+			list = append(list, unquote(v))
 		}
-		list = append(list, unquote(v))
-		return nil
-	})
-	if err != nil {
+	}
+	if !ok {
 		f.fail(name, "an array of strings")
 	}
 	return list
 }
 
 func (f *fields) object(name string, read func(*fields)) {
-	inner := readFields(f.get(name))
-	defer inner.release()
-	if inner.err != nil {
+	v := f.get(name)
+	if len(v) == 0 || v[0] != '{' {
 		f.fail(name, "an object")
 		return
 	}
+	inner := splitFields(v)
+	defer inner.release()
 	if read(inner); inner.err != nil && f.err == nil {
 		f.err = fmt.Errorf("%s: %w", name, inner.err)
 	}

@@ -20,60 +20,40 @@ type Lines struct {
 // Parse reads what it can of data and returns how many bytes that took. Unless
 // last is true it stops before an unfinished value, which the caller must
 // present again with what follows it. The records point into data.
-func (l *Lines) Parse(data []byte, last bool) (b Batch, used int) {
+func (l *Lines) Parse(data []byte, last bool) (_ Batch, used int) {
 	if !last {
 		data = data[:bytes.LastIndexByte(data, '\n')+1]
 	}
-	p := parser{scanner: scan(nil), batch: &b}
-	defer p.release()
+	var p parser
 	for {
 		used += l.consume(data[used : len(data)-len(bytes.TrimLeft(data[used:], jsonSpace))])
 		rest := data[used:]
 		if len(rest) == 0 {
-			return b, used
+			return p.Batch, used
 		}
 		if l.alone > 0 {
 			rest = firstLine(rest)
 		}
-		p.reset(rest)
-		p.line = l.line + 1
-		err := p.outermost()
-		var refused *refusedError
+		value, end, err := firstValue(rest)
+		p.walker, p.line = walker{data: value}, l.line+1
 		switch {
-		case err == nil || errors.As(err, &refused):
-			rest = rest[:p.offset()]
 		case errors.Is(err, io.ErrUnexpectedEOF) && !last && l.alone == 0:
-			return b, used
+			return p.Batch, used
+		case err != nil:
+			l.alone, value = max(l.alone, end), firstLine(rest)
+		case value[0] == '[':
+			p.list()
+		case value[0] == '{':
+			_, err = p.top()
 		default:
-			l.alone = max(l.alone, p.offset(), syntaxOffset(err))
-			rest = firstLine(rest)
+			err, value = errNotObject, firstLine(rest)
 		}
 		if err != nil {
-			b.refuse(Refusal{Line: p.line, Error: err.Error()})
+			p.refuse(p.line, -1, err)
 		}
-		used += l.consume(rest)
+		used += l.consume(value)
 	}
 }
-
-// outermost adds the events in one value, or none if its syntax is broken.
-func (p *parser) outermost() error {
-	if p.dec.PeekKind() != '[' {
-		single, err := p.top()
-		if single && err != nil {
-			return &refusedError{err}
-		}
-		return err
-	}
-	before := *p.batch
-	err := p.list()
-	if err != nil {
-		*p.batch = before
-	}
-	return err
-}
-
-// A refusedError is about a value whose syntax is sound, so its end is known.
-type refusedError struct{ error }
 
 func (l *Lines) consume(text []byte) int {
 	l.line += bytes.Count(text, []byte{'\n'})

@@ -36,11 +36,12 @@ type Record struct {
 
 // NewRecord checks that event is shaped and within the limits.
 func NewRecord(event []byte, seq int64) (Record, error) {
-	var sh shape
-	if err := sh.read(event); err != nil {
+	object, err := wholeObject(event)
+	if err != nil {
 		return Record{}, err
 	}
-	return sh.record(trimSpace(event), seq, "")
+	sh, _ := readShape(&walker{data: object})
+	return sh.record(object, seq, "")
 }
 
 // record builds the Record for the event that sh was read from. To save an
@@ -85,14 +86,9 @@ func tooDeep(event []byte) bool {
 	if len(event) <= 2*MaxDepth {
 		return false
 	}
-	s := scan(event)
-	defer s.release()
-	for s.dec.StackDepth() <= MaxDepth {
-		if _, err := s.dec.ReadToken(); err != nil {
-			return false
-		}
-	}
-	return true
+	w := walker{data: event}
+	w.value()
+	return w.deepest > MaxDepth
 }
 
 // Run names the run that r belongs to, and reports whether r opens it.
@@ -115,10 +111,10 @@ func (r Record) Run(unnamed string) (id string, opens bool) {
 // Named returns r with id in place of a missing or empty "runId". Any other
 // value there is left as it is.
 func (r Record) Named(id string) Record {
-	var sh shape
-	if r.RunID != "" || sh.read(r.Payload) != nil {
+	if r.RunID != "" {
 		return r
 	}
+	sh, _ := readShape(&walker{data: r.Payload})
 	quoted := appendQuoted(nil, id)
 	switch string(sh.runID) {
 	case "":

@@ -10,23 +10,29 @@ var (
 // A shape is the text of the members that a relay reads from an event.
 type shape struct {
 	typ, timestamp, runID []byte
-	runIDEnd              int // offset just past runID in the scanner's input
+	runIDEnd              int // offset just past runID in the walker's data
 }
 
 // take consumes the value of the member called name.
-func (sh *shape) take(s *scanner, name []byte) (err error) {
-	switch string(name) {
+func (sh *shape) take(w *walker, name []byte) {
+	switch value := w.value(); string(name) {
 	case "type":
-		sh.typ, err = s.value()
+		sh.typ = value
 	case "timestamp":
-		sh.timestamp, err = s.value()
+		sh.timestamp = value
 	case "runId":
-		sh.runID, err = s.value()
-		sh.runIDEnd = s.offset()
-	default:
-		_, err = s.value()
+		sh.runID, sh.runIDEnd = value, w.pos
 	}
-	return err
+}
+
+// readShape consumes an object, and returns its shape and its text.
+func readShape(w *walker) (sh shape, text []byte) {
+	from := w.enter()
+	for w.more() {
+		name, _ := w.name()
+		sh.take(w, name)
+	}
+	return sh, w.since(from)
 }
 
 // check returns the timestamp of a shaped event, or why it is not one.
@@ -41,23 +47,26 @@ func (sh *shape) check() (float64, error) {
 	return timestamp, nil
 }
 
-// read fills sh from one whole JSON object.
-func (sh *shape) read(data []byte) error {
-	s := scan(data)
-	defer s.release()
-	if err := s.members(func(name, _ []byte) error { return sh.take(s, name) }); err != nil {
-		return err
-	}
-	return s.end()
-}
-
 // IsEventShaped reports whether data is one JSON object with a string "type"
 // and a finite "timestamp". It does not allocate for a shaped event.
 func IsEventShaped(data []byte) bool {
-	var sh shape
-	if sh.read(data) != nil {
+	object, err := wholeObject(data)
+	if err != nil {
 		return false
 	}
-	_, err := sh.check()
+	sh, _ := readShape(&walker{data: object})
+	_, err = sh.check()
 	return err == nil
+}
+
+// TypeOf returns the "type" of an object, known or not, or "" if it has none.
+func TypeOf(data []byte) string {
+	object, err := wholeObject(data)
+	if err != nil {
+		return ""
+	}
+	if sh, _ := readShape(&walker{data: object}); isString(sh.typ) {
+		return unquote(sh.typ)
+	}
+	return ""
 }
