@@ -3,7 +3,8 @@
 // Each block is encoded once for each format, and reaches a viewer as one write
 // of those shared bytes. On Linux the feed's own goroutine makes that write, without
 // blocking, for every plain TCP viewer that keeps up. A viewer has a writing
-// goroutine only while it is behind, or on TLS or HTTP/2.
+// goroutine only while it is behind, or on TLS or HTTP/2, and a reading one only
+// once it has said something.
 package wire
 
 import (
@@ -46,7 +47,7 @@ type Conn struct {
 	session *session.Session
 	format  format
 	out     transport
-	direct  *directWriter // nil if out can only block
+	direct  *directSocket // nil if out can only block
 	// hungUp is closed after the last use of out, if a handler waits for that.
 	hungUp chan struct{}
 
@@ -108,6 +109,16 @@ func (c *Conn) start(p []byte) (rest []byte, started bool) {
 		c.writing.Unlock()
 	}
 	return p, true
+}
+
+// whenReadable runs read in a goroutine, no later than the client says something
+// or the session ends.
+func (c *Conn) whenReadable(read func()) {
+	if c.direct == nil {
+		go read()
+	} else {
+		c.direct.whenReadable(read)
+	}
 }
 
 // Play streams a viewer to the client until the session ends, and then closes it.
@@ -189,6 +200,9 @@ func (c *Conn) hangup(e session.Ending) {
 		c.writing.Unlock()
 		c.release()
 	})
+	if c.direct != nil {
+		c.direct.stopWaiting()
+	}
 	c.viewerMu.Lock()
 	viewer := c.viewer
 	c.viewerMu.Unlock()

@@ -4,9 +4,13 @@ package wire
 
 import "net"
 
-// Off Linux, each viewer is written to by a goroutine of its own.
-type directWriter struct{}
+// Off Linux, each viewer has goroutines of its own to write and to read.
+type directSocket struct{}
 
-func newDirectWriter(net.Conn) *directWriter { return nil }
+func newDirectSocket(net.Conn) *directSocket { return nil }
 
-func (*directWriter) try(p []byte) []byte { return p }
+func (*directSocket) try(p []byte) []byte { return p }
+
+func (*directSocket) whenReadable(read func()) { go read() }
+
+func (*directSocket) stopWaiting() {}

@@ -56,8 +56,8 @@ func OpenSSE(w http.ResponseWriter, r *http.Request, s *session.Session) *Conn {
 		head.WriteString("HTTP/1.1 200 OK\r\n")
 		_ = w.Header().Write(&head) // a bytes.Buffer does not fail
 		head.WriteString("\r\n")
-		c.out, c.direct = conn, newDirectWriter(conn)
-		go awaitClose(conn, s)
+		c.out, c.direct = conn, newDirectSocket(conn)
+		c.whenReadable(func() { awaitClose(conn, s) })
 	} else {
 		c.out, c.hungUp = response{w, control}, make(chan struct{})
 		context.AfterFunc(r.Context(), func() { s.End(session.ClientLeft) })

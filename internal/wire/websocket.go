@@ -35,6 +35,8 @@ type Socket struct {
 	Conn
 	ws      *websocket.Conn
 	message io.Reader // the reader's own
+	// spokeEarly is true if the client sent something before the upgrade was done.
+	spokeEarly bool
 }
 
 // OpenSocket upgrades r, whose origin the caller has checked. If that fails it
@@ -42,7 +44,7 @@ type Socket struct {
 func OpenSocket(w http.ResponseWriter, r *http.Request, s *session.Session) (*Socket, error) {
 	socket := &Socket{Conn: Conn{session: s, format: websocketText}}
 	var err error
-	socket.ws, err = websocket.Accept(&upgrader{w, &socket.Conn}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
+	socket.ws, err = websocket.Accept(&upgrader{w, socket}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
 		s.Release()
 		return nil, err
@@ -92,7 +94,7 @@ func (s *Socket) Ping(ctx context.Context) error { return s.ws.Ping(ctx) }
 // Listen calls each with every small message from the client, one at a time and
 // from a goroutine of its own, until the session ends.
 func (s *Socket) Listen(each func(frame []byte)) {
-	go func() {
+	listen := func() {
 		for {
 			message, err := s.Next()
 			if err != nil {
@@ -105,14 +107,19 @@ func (s *Socket) Listen(each func(frame []byte)) {
 				each(frame)
 			}
 		}
-	}()
+	}
+	if s.spokeEarly {
+		go listen()
+	} else {
+		s.whenReadable(listen)
+	}
 }
 
 // An upgrader hands the library a connection that writes through a Conn, so
 // that a pong cannot land inside a half-written message.
 type upgrader struct {
 	http.ResponseWriter
-	conn *Conn
+	socket *Socket
 }
 
 func (u *upgrader) Hijack() (net.Conn, *bufio.ReadWriter, error) {
@@ -120,10 +127,10 @@ func (u *upgrader) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	u.conn.out, u.conn.direct = conn, newDirectWriter(conn)
-	guarded := &guardedConn{Conn: conn, owner: u.conn}
+	u.socket.out, u.socket.direct = conn, newDirectSocket(conn)
+	guarded := &guardedConn{Conn: conn, owner: &u.socket.Conn}
 	if early, _ := buffered.Peek(buffered.Reader.Buffered()); len(early) > 0 {
-		guarded.early = bytes.Clone(early)
+		guarded.early, u.socket.spokeEarly = bytes.Clone(early), true
 	}
 	// The server's own buffers, 8 KiB, are let go.
 	return guarded, bufio.NewReadWriter(bufio.NewReaderSize(guarded, readBufferBytes), bufio.NewWriterSize(guarded, controlFrameBytes)), nil
