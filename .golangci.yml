@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, nginx, compose]
+  build-tags: [browser, nginx, compose, faults]
 linters:
   enable: [bodyclose, copyloopvar, depguard, errorlint, intrange, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars]
   settings:

@@ -10,7 +10,7 @@ type metrics struct {
 	stored, duplicates, conflicts, reads, repairs prometheus.Counter
 	queued, feeds, storeBytes                     prometheus.Gauge
 	commitSeconds, deliverySeconds                prometheus.Histogram
-	removed                                       *prometheus.CounterVec
+	removed, commands                             *prometheus.CounterVec
 }
 
 func newMetrics(r prometheus.Registerer) *metrics {
@@ -38,5 +38,7 @@ func newMetrics(r prometheus.Registerer) *metrics {
 		deliverySeconds: latency("delivery_seconds", "Time from storing events to offering them to the last live viewer."),
 		removed: auto.NewCounterVec(prometheus.CounterOpts{Name: "scenerelay_runs_removed_total",
 			Help: "Runs that this relay removed."}, []string{"reason"}),
+		commands: auto.NewCounterVec(prometheus.CounterOpts{Name: "scenerelay_commands_total",
+			Help: "Commands sent from this process, by how they ended."}, []string{"type", "outcome", "reason"}),
 	}
 }

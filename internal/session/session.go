@@ -16,8 +16,8 @@ import (
 // Viewers reconnect after a random wait between these, so that the crowd of a
 // relay that has gone does not land on the next one all at once.
 const (
-	minRetry = 250 * time.Millisecond
-	maxRetry = 1500 * time.Millisecond
+	minRetry = 100 * time.Millisecond
+	maxRetry = 700 * time.Millisecond
 )
 
 // RetryHint returns a wait before reconnecting, in milliseconds.
