@@ -59,7 +59,9 @@ func (w *writer) commit(ctx context.Context, d *draft) error {
 	msg.Header.Set(stateHeader, string(header))
 	inDoubt := false
 	seq, err := persist(ctx, func(ctx context.Context) (uint64, error) {
-		seq, err := h.publish(ctx, msg)
+		attempt, unbind := h.term.bound(ctx)
+		seq, err := h.publish(attempt, msg)
+		unbind()
 		switch {
 		case err == nil:
 		case isConflict(err) && inDoubt:
