@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -133,7 +134,16 @@ func (s *sending) attempt(ctx context.Context) (none protocol.Result, _ error) {
 	return answer.Result, err
 }
 
+// knownReasons keeps a box's own words out of the metrics' labels.
+var knownReasons = []string{"", protocol.ReasonNoRun, protocol.ReasonStarting, protocol.ReasonBadFile, protocol.ReasonBadTeam,
+	protocol.ReasonExiting, protocol.ReasonExpired, protocol.ReasonUnanswered}
+
 func (s *sending) report(result protocol.Result) {
+	reason := result.Reason
+	if absences[reason] == "" && !slices.Contains(knownReasons, reason) {
+		reason = protocol.ReasonFailed
+	}
+	s.hub.metrics.commands.WithLabelValues(s.Command.Type, string(result.Outcome), reason).Inc()
 	notice, err := protocol.Marshal(protocol.Notice{Kind: protocol.KindNotice, ID: s.id, Timestamp: s.began.UnixMilli(),
 		Command: s.Command, From: s.From, Result: result})
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scenerelay/scenerelay/protocol"
@@ -74,14 +75,27 @@ func (h *Hub) Owner(ctx context.Context, channel string) (protocol.Owner, error)
 	return owner, ctx.Err()
 }
 
-// Owners is [Hub.Owner] for each channel that has one and is wanted, in order of
-// channel. A nil wanted wants all.
+// Owners is [Hub.Owner] for each wanted channel that has events or a box, in order
+// of channel. A nil wanted wants all.
 func (h *Hub) Owners(ctx context.Context, wanted func(channel string) bool) ([]protocol.Owner, error) {
 	entries, err := h.claims().List(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	stream, err := h.js.Stream(ctx, logStream)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(logPrefix+">"))
+	if err != nil {
+		return nil, err
+	}
 	records := map[string]claimRecord{}
+	for subject := range info.State.Subjects {
+		if channel, run := splitSubject(subject); run != "" && (wanted == nil || wanted(channel)) {
+			records[channel] = claimRecord{}
+		}
+	}
 	for _, e := range entries {
 		if channel := e.Key[0]; wanted == nil || wanted(channel) {
 			if records[channel], err = openClaim(e); err != nil {

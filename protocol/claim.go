@@ -55,3 +55,8 @@ type Owner struct {
 	// Released is true once the box has been told, or is to be told, to exit.
 	Released bool `json:"released,omitzero"`
 }
+
+// Owners is the answer to GET /api/boxes.
+type Owners struct {
+	Boxes []Owner `json:"boxes"`
+}

@@ -1,8 +1,14 @@
 package protocol
 
 import (
+	"bytes"
+	"time"
+
 	"github.com/go-json-experiment/json"
 )
+
+// BoxBeat is how often a box reports its clock, and its relay sends it a heartbeat.
+const BoxBeat = 2 * time.Second
 
 // A Control is any frame that a box and its relay exchange, but for events. Its
 // kind says which fields it uses.
@@ -58,4 +64,17 @@ func ParseCommandFrame(frame []byte) (id []byte, _ Command, _ error) {
 	}
 	cmd, err := ParseCommandBody(frame)
 	return f.get("id"), cmd, err
+}
+
+// ParseReplayBody reads the body of the stock dashboard's POST /replay:
+// {"file":FILE,"team":TEAM}, with either or both left out, or nothing.
+func ParseReplayBody(data []byte) (Command, error) {
+	c := Command{Type: CommandReplay}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return c, nil
+	}
+	f := readFields(data)
+	defer f.release()
+	c.File, c.Team = f.optionalText("file"), f.optionalText("team")
+	return c, f.err
 }

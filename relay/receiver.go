@@ -63,6 +63,8 @@ type ReceiverOptions struct {
 type Receiver struct {
 	opts   ReceiverOptions
 	router chi.Router
+	// outcomes adds the outcome and reason to the answer to a command.
+	outcomes bool
 }
 
 // NewReceiver returns a receiver.
@@ -171,22 +173,36 @@ func (rc *Receiver) span(records []protocol.Record) int {
 const maxCommandBytes = 32 << 10
 
 func (rc *Receiver) commands(w http.ResponseWriter, r *http.Request) {
+	rc.command(w, r, protocol.ParseCommandBody)
+}
+
+// command hands the handler what parse makes of the body.
+func (rc *Receiver) command(w http.ResponseWriter, r *http.Request, parse func([]byte) (protocol.Command, error)) {
 	body, err := readBody(r, maxCommandBytes)
 	var cmd protocol.Command
 	if err == nil {
-		cmd, err = protocol.ParseCommandBody(body)
+		if cmd, err = parse(body); err != nil {
+			count(r, errBadRequest)
+			rc.answerCommand(w, protocol.Refuse(protocol.ReasonInvalid, "%v", err))
+			return
+		}
 	}
 	if err != nil {
 		answerUnreadable(w, r, err)
 		return
 	}
-	answer := protocol.Answer{OK: true}
 	if rc.opts.OnCommand != nil {
-		if err := rc.contain(func() error { return rc.opts.OnCommand(r.Context(), cmd) }); err != nil {
-			answer = protocol.Answer{Error: err.Error()}
-		}
+		err = rc.contain(func() error { return rc.opts.OnCommand(r.Context(), cmd) })
 	}
-	writeJSON(w, http.StatusOK, answer)
+	rc.answerCommand(w, err)
+}
+
+func (rc *Receiver) answerCommand(w http.ResponseWriter, err error) {
+	result := protocol.ResultOf(err)
+	if !rc.outcomes {
+		result.Outcome, result.Reason = "", ""
+	}
+	writeJSON(w, http.StatusOK, result)
 }
 
 // contain turns a panic in a user's code into an error.

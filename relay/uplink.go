@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -24,8 +23,6 @@ const (
 	// producer is slowed down rather than refused.
 	uplinkWindowBytes  = protocol.MaxBodyBytes
 	uplinkWindowFrames = 1024
-	// An uplink is pinged this often, and has as long again to answer.
-	uplinkPing = 20 * time.Second
 )
 
 // An uplink is a producer's WebSocket. One goroutine reads frames and queues
@@ -36,6 +33,9 @@ type uplink struct {
 	socket  *wire.Socket
 	window  *semaphore.Weighted
 	unacked chan unacked
+	tasks   sync.WaitGroup
+	pulse   pulse
+	box     remoteBox
 }
 
 // unacked is a frame whose events are with the hub.
@@ -62,10 +62,10 @@ func (n *Node) uplink(w http.ResponseWriter, r *http.Request) {
 	}
 	u := &uplink{node: n, session: s, socket: socket, window: semaphore.NewWeighted(uplinkWindowBytes),
 		unacked: make(chan unacked, uplinkWindowFrames)}
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(u.acknowledge)
-	wg.Go(u.ping)
+	u.pulse.beat()
+	defer u.tasks.Wait()
+	u.tasks.Go(u.acknowledge)
+	u.tasks.Go(u.watch)
 	defer close(u.unacked)
 	for {
 		message, err := socket.Next()
@@ -83,11 +83,12 @@ func (n *Node) uplink(w http.ResponseWriter, r *http.Request) {
 // take reads one frame and acts on it.
 func (u *uplink) take(message io.Reader) error {
 	tab := u.node.openTab(u.session.Access)
-	frame, err := readAll(tab.Reader(message), "frame", 0, protocol.MaxBodyBytes)
+	frame, err := readAll(tab.Reader(io.TeeReader(message, &u.pulse)), "frame", 0, protocol.MaxBodyBytes)
 	if err != nil {
 		tab.Close()
 		return err
 	}
+	defer u.pulse.suspend()()
 	kind, err := protocol.FrameKind(frame)
 	if kind == protocol.KindEvents {
 		var batch protocol.Batch
@@ -96,12 +97,34 @@ func (u *uplink) take(message io.Reader) error {
 		}
 	}
 	tab.Close()
+	var control protocol.Control
 	if err == nil {
-		err = fmt.Errorf("unknown kind %.40q", kind)
+		control, err = protocol.ParseControl(frame)
 	}
-	u.node.refused.WithLabelValues("bad_request").Inc()
-	u.socket.Complain("bad_request", err)
+	if err != nil {
+		u.complain(errBadRequest, err)
+		return nil
+	}
+	if control.Clock > 0 {
+		u.box.clock.Store(&fanout.Reading{Clock: control.Clock, Arrived: time.Now()})
+	}
+	switch kind {
+	case protocol.KindClaim:
+		return u.claim(control.Claim)
+	case protocol.KindResult:
+		u.box.settle(control)
+	case protocol.KindHeartbeat:
+	default:
+		u.complain(errBadRequest, fmt.Errorf("unknown kind %.40q", kind))
+	}
 	return nil
+}
+
+// complain answers a frame with err, for the reason that class has.
+func (u *uplink) complain(class, err error) {
+	reason := classify(class).reason
+	u.node.refused.WithLabelValues(reason).Inc()
+	u.socket.Complain(reason, err)
 }
 
 func (u *uplink) queue(batch protocol.Batch, frame unacked) (err error) {
@@ -134,23 +157,5 @@ func (u *uplink) acknowledge() {
 		if u.session.Context().Err() == nil {
 			_ = u.socket.SendJSON(protocol.Ack{Kind: protocol.KindAck, Count: stored, Refused: frame.refused}) // a failure ends the session
 		}
-	}
-}
-
-// ping ends an uplink whose producer has frozen or vanished.
-func (u *uplink) ping() {
-	ticker := time.NewTicker(uplinkPing)
-	defer ticker.Stop()
-	for ctx := u.session.Context(); ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
-		patient, cancel := context.WithTimeout(ctx, uplinkPing)
-		if u.socket.Ping(patient) != nil {
-			u.session.End(session.TimedOut)
-		}
-		cancel()
 	}
 }

@@ -86,5 +86,5 @@ func (n *Node) viewSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	socket.Play(viewer)
-	socket.Listen(func([]byte) { socket.Complain("bad_request", errors.New("unknown frame")) })
+	socket.Listen(func(frame []byte) { n.commandFrame(s, socket, frame) })
 }

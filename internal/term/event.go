@@ -1,9 +1,12 @@
 package term
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/scenerelay/scenerelay/protocol"
 )
@@ -60,6 +63,10 @@ func describe(event protocol.Event) (indent int, summary, failure string) {
 		return 0, fmt.Sprintf("%v of this run's events are missing", e.Missing), ""
 	case protocol.Removed:
 		return 0, fmt.Sprintf("run %s was removed (%s)", e.Run, e.Reason), ""
+	case protocol.Launch:
+		return 0, "launched" + phrase(" by the box ", e.Box) + phrase(" at revision ", e.Revision) + scope(e.File, e.Team), ""
+	case protocol.Exit:
+		return 0, fmt.Sprintf("the command exited with status %v and no run:end%s", e.Status, phrase("; the box ended it: ", e.Cause)), ""
 	}
 	return 0, "", ""
 }
@@ -71,6 +78,13 @@ func choose(condition bool, yes, no string) string {
 	return no
 }
 
+// phrase is lead and text, or nothing if there is no text.
+func phrase(lead, text string) string { return choose(text == "", "", lead+text) }
+
+func scope(file, team string) string {
+	return phrase(", only the file ", file) + phrase(", only the team ", team)
+}
+
 // Frame describes a viewer's frame that is not events.
 func Frame(kind string, raw []byte) string {
 	switch kind {
@@ -78,6 +92,12 @@ func Frame(kind string, raw []byte) string {
 		return "that place in the channel is not stored; starting from the current run"
 	case protocol.KindCut:
 		return "events at this point are no longer stored"
+	case protocol.KindNotice:
+		var n protocol.Notice
+		if json.Unmarshal(raw, &n) == nil {
+			return Line(fmt.Sprintf("%s sent %s%s: %s%s", cmp.Or(n.From, "someone"), n.Command.Type, scope(n.Command.File, n.Command.Team),
+				n.Outcome, phrase("; ", n.Error)))
+		}
 	}
 	return Line(string(raw))
 }
