@@ -1,0 +1,23 @@
+package box
+
+import (
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+)
+
+// unquotable holds what cmd.exe would act on: Windows starts npx.cmd through it.
+const unquotable = `"%!^&|<>`
+
+func ownGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+}
+
+// signal kills the process tree: Windows has no gentler signal for it. Once the
+// command has exited its id may be someone else's.
+func (g *group) signal(os.Signal) {
+	if !g.reaped.Load() {
+		_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(g.pid)).Run() // the tree may have gone
+	}
+}
