@@ -16,7 +16,7 @@ import (
 
 func TestAResendIsStoredOnceInAnyBatchesThroughAnyHub(t *testing.T) {
 	t.Parallel()
-	dir, address := t.TempDir(), testkit.FreeAddress(t)
+	dir, address := t.TempDir(), testkit.SteadyAddress()
 	server := testkit.NATSAt(t, dir, address)
 	first, second := testkit.Hub(t, fanout.Options{URL: address}), testkit.Hub(t, fanout.Options{URL: address})
 	testkit.Store(t, first, "c", testkit.Run("r", 0, 10))
@@ -39,7 +39,7 @@ func TestALostAcknowledgementDoesNotRepeatUnnumberedEvents(t *testing.T) {
 	t.Parallel()
 	url := testkit.NATS(t).URL()
 	var acks atomic.Int32
-	hub := testkit.Hub(t, fanout.Options{URL: lossyLink(t, url, func(_ string, body []byte) bool { return isAck(body) && acks.Add(1) <= 2 })})
+	hub := testkit.Hub(t, fanout.Options{URL: testkit.LossyLink(t, url, func(_ string, body []byte) bool { return isAck(body) && acks.Add(1) <= 2 })})
 	event := testkit.Event("r", 1)
 	for range 3 {
 		testkit.Store(t, hub, "c", record(event, protocol.NoSeq))
@@ -130,7 +130,7 @@ func TestTheLargestEventsAndNamesFit(t *testing.T) {
 
 func TestTheQueueOutlastsAnOutageInOrderAndIsBounded(t *testing.T) {
 	t.Parallel()
-	address := testkit.FreeAddress(t)
+	address := testkit.SteadyAddress()
 	hub := testkit.Must(fanout.Open(fanout.Options{URL: address, Logger: testkit.Quiet}))
 	t.Cleanup(func() { _ = hub.Close(t.Context()) })
 	var last *fanout.Receipt
@@ -153,7 +153,7 @@ func TestTheQueueOutlastsAnOutageInOrderAndIsBounded(t *testing.T) {
 
 func TestCloseSaysWhatItCouldNotStore(t *testing.T) {
 	t.Parallel()
-	hub := testkit.Must(fanout.Open(fanout.Options{URL: testkit.FreeAddress(t), Logger: testkit.Quiet}))
+	hub := testkit.Must(fanout.Open(fanout.Options{URL: testkit.SteadyAddress(), Logger: testkit.Quiet}))
 	receipt := testkit.Must(hub.Append("c", testkit.Run("r", 0, 1)))
 	over, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -169,7 +169,7 @@ func TestFollowSeesEveryChannelOnceThoughLiveMessagesAreLost(t *testing.T) {
 	t.Parallel()
 	url := testkit.NATS(t).URL()
 	writer, n := testkit.Hub(t, fanout.Options{URL: url}), 0
-	follower := testkit.Hub(t, fanout.Options{URL: lossyLink(t, url, func(subject string, _ []byte) bool { n++; return isLive(subject) && n%3 == 0 })})
+	follower := testkit.Hub(t, fanout.Options{URL: testkit.LossyLink(t, url, func(subject string, _ []byte) bool { n++; return isLive(subject) && n%3 == 0 })})
 	testkit.Store(t, writer, "c0", testkit.Run("r", 0, 1))
 	done, next := errors.New("done"), 0
 	err := follower.Follow(testkit.Context(t), 0, func(e *fanout.Envelope) error {

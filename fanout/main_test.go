@@ -1,7 +1,9 @@
 package fanout_test
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -83,3 +85,7 @@ func one(text string) []string { return []string{text} }
 func record(event string, seq int64) []protocol.Record {
 	return []protocol.Record{testkit.Must(protocol.NewRecord([]byte(event), seq))}
 }
+
+func isLive(subject string) bool { return strings.HasPrefix(subject, "scenetest.events.") }
+
+func isAck(body []byte) bool { return bytes.HasPrefix(body, []byte(`{"stream":"SCENETEST"`)) }

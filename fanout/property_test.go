@@ -28,7 +28,7 @@ func TestEveryViewerHasEveryEventOnceInTheSameOrder(t *testing.T) {
 			var hubs []*fanout.Hub
 			for i := range 2 {
 				r := random(i)
-				hubs = append(hubs, testkit.Hub(t, fanout.Options{URL: lossyLink(t, url, func(subject string, body []byte) bool {
+				hubs = append(hubs, testkit.Hub(t, fanout.Options{URL: testkit.LossyLink(t, url, func(subject string, body []byte) bool {
 					return isLive(subject) && r.IntN(5) == 0 || isAck(body) && r.IntN(150) == 0
 				})}))
 			}

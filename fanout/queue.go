@@ -62,6 +62,7 @@ type queue struct {
 	bytes   int
 	closed  bool
 	emptied beacon
+	turns   chan struct{} // holds a token for each append in flight
 }
 
 // Append queues events for a channel and returns at once. A channel's events
@@ -94,6 +95,9 @@ func (h *Hub) enqueue(channel string, r *Receipt) error {
 	case w != nil && w.bytes+r.size > channelQueueBytes:
 		return fmt.Errorf("%w: this channel has its limit of %d MiB of events waiting for the store", ErrQueueFull, channelQueueBytes>>20)
 	case w == nil:
+		if q.turns == nil {
+			q.turns = make(chan struct{}, appendsInFlight)
+		}
 		w = &writer{hub: h, channel: channel, wake: make(chan struct{}, 1)}
 		q.writers[channel] = w
 		h.tasks.Go(w.run)

@@ -13,6 +13,10 @@ import (
 // of the channel's head for each of a run's batches.
 const writerLinger = 5 * time.Second
 
+// appendsInFlight bounds a hub's appends over all channels. With more, they would
+// wait inside NATS, where they cannot grow, until they timed out and were sent again.
+const appendsInFlight = 128
+
 // A writer stores one channel's queue. It has one append in flight, and all
 // that arrives meanwhile rides the next.
 type writer struct {
@@ -45,7 +49,11 @@ func (w *writer) run() {
 			}
 			continue
 		}
-		switch err := w.step(ctx, waiting); {
+		w.hub.queue.turns <- struct{}{}
+		waiting = w.peek(false)
+		err := w.step(ctx, waiting)
+		<-w.hub.queue.turns
+		switch {
 		case err == nil:
 			pauses.Reset()
 		case errors.Is(err, ErrConflict):

@@ -117,7 +117,7 @@ func TestBadInputIsNamedAndTheRestIsKept(t *testing.T) {
 
 func TestDuringAnOutageEventsArePendingUpToALimitAndThenStoredInOrder(t *testing.T) {
 	t.Parallel()
-	dir, address := t.TempDir(), testkit.FreeAddress(t)
+	dir, address := t.TempDir(), testkit.SteadyAddress()
 	server := testkit.NATSAt(t, dir, address)
 	r := testkit.StartRelay(t, relay.NodeOptions{Hub: testkit.Hub(t, fanout.Options{URL: address}), Limits: relay.Limits{BufferedBytes: 4 << 20}})
 	viewer := testkit.View(t, r.URL+"/c/c/events")

@@ -62,7 +62,7 @@ func TestEveryRecordingReachesViewersLiveAndAfterAKill(t *testing.T) {
 	}
 }
 
-func relayCommand(t *testing.T, status int, args ...string) (stdout, stderr string) {
+func relayCommand(t testing.TB, status int, args ...string) (stdout, stderr string) {
 	t.Helper()
 	p := testkit.Command(t, "relay", args...)
 	if got := p.Wait(t); got != status {
@@ -73,7 +73,7 @@ func relayCommand(t *testing.T, status int, args ...string) (stdout, stderr stri
 
 func TestSendPlaysRecordingsAndExportsAndTailFollowsAcrossARestart(t *testing.T) {
 	t.Parallel()
-	dir, address := t.TempDir(), testkit.FreeAddress(t)
+	dir, address := t.TempDir(), testkit.SteadyAddress()
 	server, url := testkit.Serve(t, dir, "--listen", address)
 	if !strings.Contains(server.Stdout.Await(t, `npx .*\n`), "npx scenetest --report-url "+url+"/c/default/events") {
 		t.Errorf("serve printed %s", &server.Stdout)
@@ -119,7 +119,7 @@ func TestTheUsualMistakesSayWhatToDoNext(t *testing.T) {
 		"choose another folder with --data": {"serve", "--listen", "127.0.0.1:0", "--data", dir},
 		"openssl rand":                      {"serve", "--secret-file", testkit.WriteFile(t, "weak", "password")},
 		"500MB or 8GiB":                     {"serve", "--max-bytes", "lots"},
-		"start one with `relay serve`":      {"send", "--url", testkit.FreeAddress(t), recording},
+		"start one with `relay serve`":      {"send", "--url", testkit.SteadyAddress(), recording},
 		"such as http://127.0.0.1:4780":     {"tail", "--url", "nats://127.0.0.1:4222"},
 		"needs a token":                     {"tail", "--url", url},
 		"has expired; make a new one":       {"tail", "--url", url, "--token", testkit.TokenFor(-1e10, secret, "*", "view")},

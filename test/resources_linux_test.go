@@ -20,7 +20,7 @@ import (
 )
 
 // gauge reads one of a relay's metrics.
-func gauge(t *testing.T, url, name string) float64 {
+func gauge(t testing.TB, url, name string) float64 {
 	t.Helper()
 	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(name) + ` (\S+)$`).FindStringSubmatch(testkit.Call(t, http.MethodGet, url+"/metrics", "").Body)
 	if match == nil {
@@ -148,7 +148,7 @@ func TestSIGTERMEndsIdleStalledAndBusyViewersAndKeepsWhatWasAccepted(t *testing.
 func TestFloodsPastEachLimitAreRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	const capMiB = 400
-	server, url := testkit.Serve(t, "", "--nats", testkit.FreeAddress(t), "--max-buffered", "64MiB")
+	server, url := testkit.Serve(t, "", "--nats", testkit.SteadyAddress(), "--max-buffered", "64MiB")
 	tiny := `{"type":"","timestamp":0},`
 	bodies := []string{
 		`{"events":[` + strings.Join(slices.Repeat([]string{bulky(0, 400<<10)}, 15), ",") + `]}`,
