@@ -44,12 +44,14 @@ type Commit struct {
 	// Status is Running or Paused while the last run is. It is Cancelled or
 	// Abandoned if nothing failed but the last full run was cut short, and
 	// Running, with Incomplete set, if there were only partial runs.
-	Status     Status
-	Incomplete bool
+	Status     Status `json:"status"`
+	Incomplete bool `json:"incomplete,omitzero"`
 	// Passing and Failing count scenes by their latest results.
-	Passing, Failing, Flaky int
+	Passing int `json:"passing"`
+	Failing int `json:"failing"`
+	Flaky int `json:"flaky"`
 	// Run is the index of the run that best shows why.
-	Run int
+	Run int `json:"-"`
 }
 
 // Judge gives the verdict on a revision from its runs, oldest first; there must

@@ -140,3 +140,6 @@ func Clip(text string, limit int) string {
 	}
 	return strings.Clone(text[:end]) + mark
 }
+
+// Claim is the summary's, without the cost of making one.
+func (r *Run) Claim() string { return r.facts.Claim }

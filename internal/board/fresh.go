@@ -1,0 +1,161 @@
+package board
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/runstate"
+)
+
+const (
+	// keptFolds bounds the brief folds that a board keeps to carry on from.
+	keptFolds = 4096
+	// foldsAtOnce bounds one list's reads from the log, and reportsAtOnce the
+	// full folds in memory.
+	foldsAtOnce   = 8
+	reportsAtOnce = 4
+	// storePatience is how long a read waits for the store: long enough for an election.
+	storePatience = 15 * time.Second
+)
+
+type sharedFold struct {
+	mu sync.Mutex
+	*Fold
+}
+
+// History returns a channel's runs with every event that is confirmed by now.
+// It reads from the log whatever the coordinator has yet to store.
+func (b *Board) History(ctx context.Context, channel string) (*History, error) {
+	return b.history(ctx, channel, "", nil)
+}
+
+// history takes one run's record as given, if that is not nil.
+func (b *Board) history(ctx context.Context, channel, givenID string, given *Record) (*History, error) {
+	log, err := b.inventory(ctx, channel)
+	if err != nil {
+		return nil, err
+	}
+	mirror := b.records(channel, log)
+	runs := make([]Run, 0, len(log.Envelopes)+1)
+	var mu sync.Mutex
+	add := func(id fanout.RunID, r *Record) {
+		run := newRun(id.Run, r, b.silent(channel, r, mirror[id.Run]))
+		mu.Lock()
+		defer mu.Unlock()
+		runs = append(runs, run)
+	}
+	if given != nil {
+		id := fanout.RunID{Channel: channel, Run: givenID}
+		delete(log.Envelopes, id)
+		add(id, given)
+	}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(foldsAtOnce)
+	for id := range log.Envelopes {
+		if r := mirror[id.Run]; r.Covers(log, id) {
+			add(id, r)
+			continue
+		}
+		reads.Go(func() error {
+			r, err := b.catchUp(ctx, id, log.Store)
+			if err == nil {
+				add(id, r)
+			} else if !errors.Is(err, fanout.ErrNoRun) {
+				return err
+			}
+			return nil
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	return newHistory(runs), nil
+}
+
+func (b *Board) inventory(ctx context.Context, channel string) (fanout.Inventory, error) {
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
+	if err := b.Await(ctx); err != nil {
+		return fanout.Inventory{}, err
+	}
+	return b.hub.Inventory(ctx, channel)
+}
+
+// records copies a channel's mirror, and forgets the folds of runs that have gone.
+func (b *Board) records(channel string, log fanout.Inventory) map[string]*Record {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, id := range b.folds.Keys() {
+		if id.Channel == channel && log.Envelopes[id] == 0 {
+			b.folds.Remove(id)
+		}
+	}
+	if c := b.channels[channel]; c != nil {
+		return maps.Clone(c.records)
+	}
+	return nil
+}
+
+// silent applies the coordinator's rule here, in case none is up. stored may be nil.
+func (b *Board) silent(channel string, r, stored *Record) bool {
+	if !r.Status.Active() {
+		return false
+	}
+	lull, patience := Lull{channel, r.Status, r.Claim, r.First, r.Heard()}, DefaultPatience
+	if stored != nil {
+		if stored.Silent && stored.Seq == r.Seq {
+			return !b.Held(lull)
+		}
+		patience = cmp.Or(time.Duration(stored.Patience)*time.Millisecond, patience)
+	}
+	return b.Lapsed(lull, patience)
+}
+
+func (b *Board) catchUp(ctx context.Context, id fanout.RunID, store int64) (*Record, error) {
+	b.mu.Lock()
+	f, known := b.folds.Get(id)
+	if !known {
+		f = new(sharedFold)
+		b.folds.Add(id, f)
+	}
+	b.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.Fold == nil || f.Store != store {
+		f.Fold = NewFold(store, runstate.NewBrief)
+	}
+	if err := f.CatchUp(ctx, b.hub, id, 0); err != nil {
+		return nil, err
+	}
+	return f.Record(), nil
+}
+
+// Report folds a whole run from the log. It returns fanout.ErrNoRun if that is not stored.
+func (b *Board) Report(ctx context.Context, id fanout.RunID) (*Report, error) {
+	if err := b.hub.Readable(); err != nil {
+		return nil, err
+	}
+	select {
+	case b.reports <- struct{}{}:
+		defer func() { <-b.reports }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	f := NewFold(0, runstate.NewRun)
+	if err := f.CatchUp(ctx, b.hub, id, 0); err != nil {
+		return nil, err
+	}
+	h, err := b.history(ctx, id.Channel, id.Run, f.Record())
+	if err != nil {
+		return nil, err
+	}
+	run, _ := h.Find(id.Run) // it was given
+	return newReport(run, f.Run, h.FlakyScenes(run)), nil
+}

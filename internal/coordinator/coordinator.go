@@ -1,0 +1,88 @@
+// Package coordinator keeps every run's state in KV, and so feeds the home
+// stream and GitHub.
+//
+// That state is a cache of the fold over the log. A coordinator keeps no place
+// of its own: when it starts, and after an outage, it compares the two and folds
+// again what differs. Any number may run; compare-and-set settles who writes.
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/board"
+)
+
+// retryPause is the wait after the store has failed a call.
+const retryPause = 500 * time.Millisecond
+
+// Options configure a coordinator. The zero value is ready.
+type Options struct {
+	// AbandonAfter is how long a run may be silent; by default two minutes.
+	AbandonAfter time.Duration
+	// Rebuild folds every run again at the start, trusting nothing in KV.
+	Rebuild bool
+}
+
+// A Coordinator follows the log of all channels.
+type Coordinator struct {
+	opts    Options
+	hub     *fanout.Hub
+	board   *board.Board
+	log     *slog.Logger
+	metrics *metrics
+	// following is true while KV is as current as the log allows.
+	following atomic.Bool
+}
+
+// New returns a coordinator, which does nothing until it is run. The caller runs the board.
+func New(hub *fanout.Hub, b *board.Board, log *slog.Logger, registry prometheus.Registerer, o Options) (*Coordinator, error) {
+	o.AbandonAfter = cmp.Or(o.AbandonAfter, board.DefaultPatience)
+	return &Coordinator{opts: o, hub: hub, board: b, log: log, metrics: newMetrics(registry)}, nil
+}
+
+// Run works until ctx ends, through any outage.
+func (c *Coordinator) Run(ctx context.Context) {
+	leave, err := c.hub.Attend(board.CoordinatorRole)
+	if err != nil {
+		c.log.Error("the coordinator did not start", "error", err)
+		return
+	}
+	defer leave()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	for rebuild := c.opts.Rebuild; c.hub.WaitReady(ctx) == nil; {
+		err := newShift(c).work(ctx, rebuild)
+		if c.following.Swap(false) {
+			rebuild = false
+		}
+		if ctx.Err() != nil || errors.Is(err, fanout.ErrClosed) {
+			return
+		}
+		if errors.Is(err, fanout.ErrDisturbed) {
+			continue
+		}
+		c.log.Warn("the coordinator lost its place in the log; starting over", "error", err)
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Ready returns nil if the state in KV is being kept current, or else why not.
+func (c *Coordinator) Ready() error {
+	if err := c.hub.Ready(); err != nil || c.following.Load() {
+		return err
+	}
+	return errors.New("the coordinator is catching up with the log")
+}
