@@ -15,6 +15,8 @@ import (
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"
+	"github.com/scenerelay/scenerelay/internal/board"
+	"github.com/scenerelay/scenerelay/internal/coordinator"
 	"github.com/scenerelay/scenerelay/internal/quota"
 	"github.com/scenerelay/scenerelay/internal/session"
 )
@@ -34,23 +36,31 @@ type NodeOptions struct {
 	Limits    Limits
 	// Heartbeat is the time between signs of life on a stream; by default 15 s.
 	Heartbeat time.Duration
+	// Coordinator, if set, runs a coordinator in this process. Without one
+	// somewhere, tiles stand still and nothing is reported to GitHub.
+	Coordinator *CoordinatorOptions
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// Metrics gets the node's metrics, and is served at /metrics.
 	Metrics *prometheus.Registry
 }
 
+// CoordinatorOptions configure a node's own coordinator. The zero value is ready.
+type CoordinatorOptions = coordinator.Options
+
 // A Node is one relay: an http.Handler with all of the routes in docs/protocol.md.
 // It holds no state that matters.
 type Node struct {
-	opts      NodeOptions
-	hub       *fanout.Hub
-	log       *slog.Logger
-	authority *auth.Authority // nil without a secret
-	origins   origins
-	sessions  *session.Registry
-	receiver  *Receiver
-	router    chi.Router
+	opts        NodeOptions
+	hub         *fanout.Hub
+	log         *slog.Logger
+	authority   *auth.Authority // nil without a secret
+	origins     origins
+	sessions    *session.Registry
+	receiver    *Receiver
+	router      chi.Router
+	board       *board.Board
+	coordinator *coordinator.Coordinator // nil if none runs here
 
 	buffered  *quota.Meter
 	allowance *allowance
@@ -86,10 +96,20 @@ func NewNode(o NodeOptions) (*Node, error) {
 	n.refused = promauto.With(o.Metrics).NewCounterVec(prometheus.CounterOpts{Name: "scenerelay_refusals_total",
 		Help: "Requests and frames that were refused in whole or in part."}, []string{"reason"})
 	n.receiver = NewReceiver(ReceiverOptions{Sinks: []Sink{SinkFunc(n.append)}, Logger: n.log})
+	n.board = board.New(n.hub, n.log)
+	if o.Coordinator != nil {
+		if n.coordinator, err = coordinator.New(n.hub, n.board, n.log, o.Metrics, *o.Coordinator); err != nil {
+			return nil, err
+		}
+	}
 
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.router = n.newRouter()
 	n.tasks.Go(func() { n.sessions.Run(n.ctx) })
+	n.tasks.Go(func() { n.board.Run(n.ctx) })
+	if n.coordinator != nil {
+		n.tasks.Go(func() { n.coordinator.Run(n.ctx) })
+	}
 	if n.authority != nil {
 		n.tasks.Go(func() { n.authority.Run(n.ctx) })
 	}

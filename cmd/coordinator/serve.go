@@ -1,5 +1,110 @@
 package main
 
-import "github.com/urfave/cli/v3"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
 
-func serveCommand() *cli.Command { return &cli.Command{Name: "serve"} }
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/urfave/cli/v3"
+
+	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/app"
+	"github.com/scenerelay/scenerelay/internal/board"
+	"github.com/scenerelay/scenerelay/internal/coordinator"
+)
+
+func serveCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "serve",
+		Usage: "Keep the state of every run, and report it to GitHub",
+		Description: `A cluster needs at least one, and may run several. A relay without --nats has its own.
+
+Examples:
+  coordinator serve --nats nats://127.0.0.1:4222
+  coordinator serve --nats nats://nats-1:4222,nats://nats-2:4222 --listen :4781 \
+    --public-url https://scenes.example.com \
+    --github-token-file github.token --github-secret-file webhook.secret`,
+		Flags: slices.Concat(app.NATSFlags("`URLS` of the cluster's NATS servers"), []cli.Flag{
+			app.Int("replicas", 0, "`N` copies of the store, as on the relays (default: 3 in a NATS cluster, else 1)"),
+			app.String("listen", "", "`ADDRESS` for /healthz, /readyz, /metrics and GitHub's webhook (default: none)"),
+			app.String("public-url", "", "the `URL` at which people reach the relays, for links"),
+		}, app.TLSFlags(), app.CoordinatorFlags(), app.LogFlags()),
+		Action: serve,
+	}
+}
+
+func serve(ctx context.Context, c *cli.Command) (err error) {
+	log, err := app.Logger(c)
+	if err != nil {
+		return err
+	}
+	options, err := app.CoordinatorOptions(c)
+	if err != nil {
+		return err
+	}
+	store, err := app.HubOptions(c)
+	switch {
+	case err != nil:
+		return err
+	case c.Args().Present():
+		return fmt.Errorf("serve takes no arguments, but got %q; see `coordinator serve --help`", c.Args().First())
+	case store.URL == "":
+		return errors.New("name the cluster with --nats; `relay serve` without --nats has its own coordinator")
+	}
+	var listener *app.Listener
+	if c.String("listen") != "" {
+		if listener, err = app.Listen(c); err != nil {
+			return err
+		}
+		defer listener.Close()
+	}
+
+	metrics := app.NewMetrics()
+	store.Logger, store.Metrics, store.Replicas = log, metrics, c.Int("replicas")
+	hub, err := fanout.Open(store)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, hub.Close(ctx)) }()
+	b := board.New(hub, log)
+	co, err := coordinator.New(hub, b, log, metrics, options)
+	if err != nil {
+		return err
+	}
+
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tasks.Go(func() { b.Run(ctx) })
+	tasks.Go(func() { co.Run(ctx) })
+	if listener == nil {
+		fmt.Println("The coordinator is running")
+		<-ctx.Done()
+		return nil
+	}
+	fmt.Printf("The coordinator is listening on %s\n", listener.URL())
+	return listener.Serve(ctx, routes(co, metrics), log, nil)
+}
+
+func routes(co *coordinator.Coordinator, metrics *prometheus.Registry) http.Handler {
+	probe := func(check func() error) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			if err := check(); err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+				return
+			}
+			_, _ = fmt.Fprintln(w, "ok") // the client may have gone
+		}
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /healthz", probe(func() error { return nil }))
+	mux.Handle("GET /readyz", probe(co.Ready))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	return mux
+}

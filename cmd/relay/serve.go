@@ -32,7 +32,8 @@ func serveCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "serve",
 		Usage: "Run a relay",
-		Description: `Without --nats, this one process is the whole product.
+		Description: `Without --nats, this one process is the whole product: it embeds NATS and the
+coordinator. With --nats, also run "coordinator serve".
 
 Examples:
   relay serve
@@ -52,7 +53,7 @@ Examples:
 			app.Int("max-connections", int(relay.DefaultLimits.Connections), "`N` streams; half for one channel, a quarter for one token"),
 			app.Size("max-buffered", "`SIZE` of the events waiting for the store; a quarter for one channel, half for one token (default: 256MiB)"),
 			app.Size("max-token-hourly", "`SIZE` of the events that one token may publish in an hour (default: 4GiB)"),
-		}, app.LogFlags()),
+		}, app.CoordinatorFlags(), app.LogFlags()),
 		Action: serve,
 	}
 }
@@ -63,6 +64,10 @@ func serve(ctx context.Context, c *cli.Command) (err error) {
 		return err
 	}
 	if err := checkExposure(c); err != nil {
+		return err
+	}
+	coordinator, err := ownCoordinator(c)
+	if err != nil {
 		return err
 	}
 	listener, err := app.Listen(c)
@@ -79,7 +84,7 @@ func serve(ctx context.Context, c *cli.Command) (err error) {
 	defer func() { err = errors.Join(err, closeHub()) }()
 
 	node, err := relay.NewNode(relay.NodeOptions{
-		Hub: hub, Logger: log, Metrics: metrics,
+		Hub: hub, Logger: log, Metrics: metrics, Coordinator: coordinator,
 		SecretFile: c.String("secret-file"), AllowOrigins: c.StringSlice("allow-origin"), PublicURL: c.String("public-url"),
 		Limits: relay.Limits{Connections: int64(c.Int("max-connections")), BufferedBytes: app.SizeOf(c, "max-buffered"),
 			TokenBytesPerHour: app.SizeOf(c, "max-token-hourly")},
@@ -113,6 +118,20 @@ func checkExposure(c *cli.Command) error {
 			"or add --secret-file (make one with: openssl rand -hex 32 > relay.secret)", c.String("listen"), app.DefaultListen)
 	}
 	return nil
+}
+
+// ownCoordinator returns nil for a relay of a cluster, whose coordinators run apart.
+func ownCoordinator(c *cli.Command) (*relay.CoordinatorOptions, error) {
+	if c.String("nats") == "" {
+		o, err := app.CoordinatorOptions(c)
+		return &o, err
+	}
+	for _, flag := range app.CoordinatorFlags() {
+		if name := flag.Names()[0]; c.IsSet(name) {
+			return nil, fmt.Errorf("a relay with --nats runs no coordinator; give --%s to `coordinator serve`", name)
+		}
+	}
+	return nil, nil
 }
 
 // openHub opens the log, on an embedded NATS server unless --nats names others.

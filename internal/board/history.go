@@ -92,25 +92,33 @@ func (h *History) Find(id string) (Run, bool) {
 // A Query picks runs. Its zero fields do not narrow it.
 type Query struct {
 	Limit int
-	// After is the next of an earlier page.
+	// After is the Next of an earlier page.
 	After uint64
 	// ID picks one run, and Revision those of a commit.
 	ID, Revision string
 }
 
-// Page returns runs, newest first. If there are more, next is not 0.
-func (h *History) Page(q Query) (runs []Run, next uint64) {
+// A Page is some runs, newest first.
+type Page struct {
+	Runs []Run `json:"runs"`
+	// Next is set if there are more.
+	Next uint64 `json:"next,omitzero,string"`
+}
+
+// Page returns the runs that q picks.
+func (h *History) Page(q Query) Page {
+	var runs []Run
 	for i := range h.runs {
 		switch run := &h.runs[i]; {
 		case q.After != 0 && run.Record.First >= q.After, q.ID != "" && run.ID != q.ID,
 			q.Revision != "" && !SameRevision(run.Revision, q.Revision):
 		case q.Limit > 0 && len(runs) == q.Limit:
-			return runs, runs[len(runs)-1].Record.First
+			return Page{runs, runs[len(runs)-1].Record.First}
 		default:
 			runs = append(runs, h.At(i))
 		}
 	}
-	return runs, 0
+	return Page{Runs: runs}
 }
 
 // leastAbbreviation is how short Git makes a commit's hash.

@@ -3,6 +3,7 @@ package board
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/scenerelay/scenerelay/internal/runstate"
@@ -28,6 +29,18 @@ func newReport(run Run, detail *runstate.Run, flaky map[runstate.Key]bool) *Repo
 		r.Scenes[i] = s.Report(run.Status, flaky)
 	}
 	return r
+}
+
+// KeepFailures drops all but the failed scenes and assertions, to make a large report small.
+func (r *Report) KeepFailures() {
+	r.Scenes = slices.DeleteFunc(r.Scenes, func(s runstate.SceneReport) bool { return s.Verdict != runstate.Failed })
+	trim := func(a *runstate.ActivityReport) {
+		*a = runstate.ActivityReport{Assertions: slices.DeleteFunc(a.Assertions, func(a runstate.Assertion) bool { return a.Result })}
+	}
+	trim(&r.Outside)
+	for i := range r.Scenes {
+		trim(&r.Scenes[i].ActivityReport)
+	}
 }
 
 // Describe says in a few words how a run stands. It may hold a producer's text.

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,8 +56,6 @@ func (c *Coordinator) Run(ctx context.Context) {
 		return
 	}
 	defer leave()
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
 	for rebuild := c.opts.Rebuild; c.hub.WaitReady(ctx) == nil; {
 		err := newShift(c).work(ctx, rebuild)
 		if c.following.Swap(false) {

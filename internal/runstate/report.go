@@ -28,7 +28,9 @@ type ActivityReport struct {
 }
 
 // Report shares its lists with a.
-func (a *Activity) Report() ActivityReport { return ActivityReport{a.Assertions, a.Actions, a.Warnings} }
+func (a *Activity) Report() ActivityReport {
+	return ActivityReport{a.Assertions, a.Actions, a.Warnings}
+}
 
 // Report describes the scene in a run that has the given status and flaky scenes.
 func (s *Scene) Report(run Status, flaky map[Key]bool) SceneReport {

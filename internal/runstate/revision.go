@@ -45,11 +45,11 @@ type Commit struct {
 	// Abandoned if nothing failed but the last full run was cut short, and
 	// Running, with Incomplete set, if there were only partial runs.
 	Status     Status `json:"status"`
-	Incomplete bool `json:"incomplete,omitzero"`
+	Incomplete bool   `json:"incomplete,omitzero"`
 	// Passing and Failing count scenes by their latest results.
 	Passing int `json:"passing"`
 	Failing int `json:"failing"`
-	Flaky int `json:"flaky"`
+	Flaky   int `json:"flaky"`
 	// Run is the index of the run that best shows why.
 	Run int `json:"-"`
 }
