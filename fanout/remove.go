@@ -9,6 +9,13 @@ import (
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
+const (
+	reasonDeleted = "deleted"
+	// erasePatience bounds the overwriting of a run, which takes NATS a rewrite of
+	// a whole file for each envelope. It must stay below purgeGrace.
+	erasePatience = 5 * time.Second
+)
+
 // A removal is a queued request to announce that a run is going.
 type removal struct {
 	run, reason string
@@ -20,7 +27,7 @@ type removal struct {
 // the channel's viewers. It returns ErrNoRun if the run is not stored. Events
 // that arrive for it afterwards are stored as a new run.
 func (h *Hub) DeleteRun(ctx context.Context, channel, run string) error {
-	return h.removeRun(ctx, channel, run, "deleted")
+	return h.removeRun(ctx, channel, run, reasonDeleted)
 }
 
 // removeRun first appends a fact, which carries the chain on if the run holds
@@ -47,6 +54,9 @@ func (h *Hub) removeRun(ctx context.Context, channel, run, reason string) error 
 		return ErrNoRun
 	}
 	h.metrics.removed.WithLabelValues(reason).Inc()
+	if reason == reasonDeleted {
+		h.erase(ctx, channel, run, r.removal.upTo.Seq)
+	}
 	return h.purge(ctx, runSubject(channel, run), r.removal.upTo.Seq)
 }
 
@@ -65,6 +75,23 @@ func (w *writer) announce(ctx context.Context, r *Receipt) error {
 	now := protocol.Header{Timestamp: float64(time.Now().UnixMilli())}
 	d.addFact(protocol.Removed{Header: now, Run: r.removal.run, Reason: r.removal.reason})
 	return w.commit(ctx, d)
+}
+
+// erase overwrites as much of a run as it has time for. A purge only forgets
+// messages, and leaves their bytes in the files until those are compacted.
+func (h *Hub) erase(ctx context.Context, channel, run string, upTo uint64) {
+	ctx, cancel := context.WithTimeout(ctx, erasePatience)
+	defer cancel()
+	stream, err := h.js.Stream(ctx, logStream)
+	if err != nil {
+		return
+	}
+	for e, err := range h.ReadRun(ctx, channel, run, 0) {
+		if err != nil || e.Link.Seq > upTo || stream.SecureDeleteMsg(ctx, e.Link.Seq) != nil {
+			h.log.Info("the rest of a deleted run is purged without being overwritten", "channel", channel, "run", run)
+			return
+		}
+	}
 }
 
 // purge removes a subject's messages up to and including a sequence.

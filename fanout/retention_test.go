@@ -1,8 +1,11 @@
 package fanout_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -60,6 +63,24 @@ func TestADeletedRunLeavesEveryHubAndTheChainGoesOn(t *testing.T) {
 	testkit.Store(t, there, "c", testkit.Run("next", 0, 2))
 	for _, r := range []*reader{live, stalled, fresh} {
 		r.expect(t, events("next", 0, 2))
+	}
+}
+
+func TestADeletedRunIsOverwrittenOnDisk(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	hub := testkit.Hub(t, fanout.Options{URL: testkit.NATSAt(t, dir, "127.0.0.1:0").URL()})
+	onDisk := func() (found bool) {
+		for _, file := range testkit.Must(filepath.Glob(filepath.Join(dir, "jetstream", "*", "streams", "*", "msgs", "*"))) {
+			data, _ := os.ReadFile(file)
+			found = found || bytes.Contains(data, []byte("hunter2"))
+		}
+		return found
+	}
+	testkit.Store(t, hub, "c", testkit.Run("kept", 0, 2))
+	testkit.Store(t, hub, "c", record(`{"type":"oops","timestamp":1,"runId":"leaky","password":"hunter2"}`, 0))
+	if before, err := onDisk(), hub.DeleteRun(testkit.Context(t), "c", "leaky"); !before || err != nil || onDisk() {
+		t.Fatalf("on disk before: %v, after: %v (%v)", before, onDisk(), err)
 	}
 }
 

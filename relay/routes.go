@@ -59,6 +59,9 @@ func (n *Node) newRouter() chi.Router {
 	router := chi.NewRouter()
 	for _, rt := range n.routes() {
 		router.Method(rt.method, rt.pattern, n.guard(rt))
+		if rt.options&anyHost != 0 { // some load balancers probe with HEAD
+			router.Head(rt.pattern, n.guard(rt))
+		}
 	}
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, r, fmt.Errorf("%w; events go to /c/CHANNEL/events, with the name percent-encoded ('/' is %%2F, '#' is %%23)", errNoRoute))
