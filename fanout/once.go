@@ -68,11 +68,12 @@ func (o *Once) enter(id string) (_ *call, first bool) {
 }
 
 func (o *Once) handle(ctx context.Context, deadline float64, cmd protocol.Command) (err error) {
+	now := time.Now()
 	left := min(deadline-Clock(), milliseconds(protocol.CommandTimeout))
 	if left <= 0 {
 		return protocol.Refuse(protocol.ReasonExpired, "the command reached the box after its deadline")
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(left*float64(time.Millisecond)))
+	ctx, cancel := context.WithDeadline(ctx, now.Add(time.Duration(left*float64(time.Millisecond))))
 	defer cancel()
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scenerelay/scenerelay/protocol"
 )
@@ -12,7 +13,7 @@ import (
 func (b *box) onCommand(ctx context.Context, cmd protocol.Command) error {
 	err := b.actuate(ctx, cmd)
 	if err == nil {
-		b.Logger.Info("handled a command", "command", strings.TrimSpace(cmd.Type+" "+cmd.File+" "+cmd.Team))
+		b.Logger.InfoContext(ctx, "handled a command", "command", strings.TrimSpace(cmd.Type+" "+cmd.File+" "+cmd.Team))
 	}
 	return err
 }
@@ -24,8 +25,8 @@ func (b *box) actuate(ctx context.Context, cmd protocol.Command) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l := b.current
-	switch {
-	case ctx.Err() != nil:
+	switch deadline, timed := ctx.Deadline(); {
+	case timed && time.Now().After(deadline):
 		return protocol.Refuse(protocol.ReasonExpired, "the command's deadline passed while the box was busy")
 	case b.exiting || b.lost == protocol.KindReleased:
 		return protocol.Refuse(protocol.ReasonExiting, "no run is active, and the box is exiting; `relay box --stay` keeps one for replays")
