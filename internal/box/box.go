@@ -4,8 +4,10 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -103,7 +105,7 @@ func Run(o Options) (status int, err error) {
 	tasks.Wait()
 	if left := b.spool.close(); left > 0 {
 		b.Logger.Warn("events were not confirmed as stored; the next box for this channel and data folder will send them",
-			"events", left, "data", o.Data, "cause", b.problem)
+			"events", left, "data", o.Data, "cause", cmp.Or(b.problem, errors.New("the store did not answer in time")))
 	}
 	return status, nil
 }
@@ -127,7 +129,7 @@ func (b *box) supervise() (status int) {
 // awaitReplay returns the next launch's command, or nil if the box is to exit.
 func (b *box) awaitReplay() *protocol.Command {
 	idle := time.After(b.Stay)
-	for over := b.Stay == 0; ; {
+	for over, first := b.Stay == 0, true; ; first = false {
 		b.mu.Lock()
 		replay := b.replay
 		if b.interrupted || b.lost != "" { // a replay would be logged as the later box's run
@@ -137,6 +139,9 @@ func (b *box) awaitReplay() *protocol.Command {
 		b.mu.Unlock()
 		if over || replay != nil {
 			return replay
+		}
+		if first {
+			b.Logger.Info("staying for a replay", "limit", b.Stay)
 		}
 		select {
 		case <-b.wake:
@@ -154,7 +159,7 @@ func (b *box) drain() {
 	if b.interrupted {
 		patience = min(patience, interruptPatience)
 	}
-	for timeout := time.After(patience); !b.spool.empty(); {
+	for timeout, slow := time.After(patience), time.After(time.Second); !b.spool.empty(); {
 		b.mu.Lock()
 		barred := b.barred
 		b.mu.Unlock()
@@ -163,6 +168,8 @@ func (b *box) drain() {
 		}
 		select {
 		case <-b.wake:
+		case <-slow:
+			b.Logger.Info("waiting for the last events to be stored", "limit", patience)
 		case <-timeout:
 			return
 		case <-b.Signals:

@@ -166,3 +166,16 @@ func TestBoxLeavesAFrozenRelayForTheNext(t *testing.T) {
 		t.Errorf("the command file has %d lines", got)
 	}
 }
+
+func TestBoxThatStartsDuringAnOutageOfNATSCatchesUp(t *testing.T) {
+	t.Parallel()
+	address := testkit.SteadyAddress()
+	hub := testkit.Must(fanout.Open(fanout.Options{URL: address, Logger: testkit.Quiet}))
+	t.Cleanup(func() { _ = hub.Close(t.Context()) })
+	b := startBox(t, box.Options{Link: box.NATS(hub)})
+	b.run(t, 1, "r")
+	b.log.Await(t, "no connection")
+	s := site{Relay: testkit.StartRelay(t, relay.NodeOptions{Hub: testkit.Hub(t, fanout.Options{URL: testkit.NATSAt(t, t.TempDir(), address).URL()})})}
+	testkit.View(t, s.URL+"/c/c/events").Until(t, "run:start")
+	s.expect(t, "pause", "", handled)
+}

@@ -23,11 +23,14 @@ type natsLink struct{ hub *fanout.Hub }
 func (l natsLink) serve(ctx context.Context, b *box) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
+	store := func(ctx context.Context, records []protocol.Record) (protocol.Ack, error) {
+		return l.store(ctx, b.Channel, records)
+	}
 	// Events wait for the answer to the first claim, so that whoever sees them can send commands.
 	forward := sync.OnceFunc(func() {
 		tasks.Go(func() {
 			retry(ctx, func() {
-				if err := b.pump(ctx, l.storer(b)); ctx.Err() == nil {
+				if err := b.pump(ctx, store); ctx.Err() == nil {
 					b.report(err, false)
 				}
 			})
@@ -42,8 +45,10 @@ func (l natsLink) serve(ctx context.Context, b *box) {
 		case errors.Is(err, fanout.ErrReleased):
 			b.hear(protocol.KindReleased)
 		default:
-			if ctx.Err() == nil {
-				b.report(cmp.Or(l.hub.Readable(), err), false)
+			if outage := l.hub.Readable(); ctx.Err() == nil {
+				if b.report(cmp.Or(outage, err), false); outage == nil {
+					forward() // only the claim is failing
+				}
 			}
 			return
 		}
@@ -78,18 +83,13 @@ func (l natsLink) own(ctx context.Context, b *box, won func()) error {
 	}
 }
 
-func (l natsLink) storer(b *box) storer {
-	return func(ctx context.Context, records []protocol.Record) (ack protocol.Ack, _ error) {
-		receipt, err := l.hub.Append(b.Channel, records)
-		if err != nil {
-			return ack, err
-		}
-		if ack.Count, err = receipt.Wait(ctx); errors.Is(err, fanout.ErrRunTooLarge) {
-			ack.Refused, err = []protocol.Refusal{{Error: err.Error()}}, nil
-		}
-		if err == nil {
-			b.report(nil, false)
-		}
+func (l natsLink) store(ctx context.Context, channel string, records []protocol.Record) (ack protocol.Ack, _ error) {
+	receipt, err := l.hub.Append(channel, records)
+	if err != nil {
 		return ack, err
 	}
+	if ack.Count, err = receipt.Wait(ctx); errors.Is(err, fanout.ErrRunTooLarge) {
+		ack.Refused, err = []protocol.Refusal{{Error: err.Error()}}, nil
+	}
+	return ack, err
 }
