@@ -1,0 +1,109 @@
+import { redraw } from "./lib/dom.js";
+import { checkSession } from "./session.js";
+
+/** @import { Signal } from "./frames.js" */
+
+const FIRST_PAUSE = 250;
+const LONGEST_PAUSE = 5000;
+/** The relay sends a heartbeat every 15 s, so a socket this quiet is dead. */
+const SILENCE = 40_000;
+const HANDSHAKE = 10_000;
+
+/**
+ * A WebSocket that never gives up. The relay starts each connection with the
+ * whole state, so there is no place to remember and nothing can be doubled.
+ * @template {{kind: string}} Frame
+ */
+export class Link {
+  /** @type {"connecting" | "live" | "reconnecting" | "refused"} */
+  state = "connecting";
+  /** @type {WebSocket | undefined} */
+  #socket;
+  #failures = 0;
+  #attempt = 0;
+  #timer = 0;
+  #page;
+
+  /**
+   * @param {object} page
+   * @param {() => string} page.address of the socket
+   * @param {() => void} page.opened
+   * @param {(frame: Frame) => void} page.received
+   * @param {() => void} page.changed called after each frame and each change of state
+   */
+  constructor(page) {
+    this.#page = page;
+    const hurry = () => this.state !== "live" && !document.hidden && this.connect();
+    addEventListener("online", hurry);
+    document.addEventListener("visibilitychange", hurry);
+  }
+
+  /** Connects now, in place of any connection or attempt. */
+  async connect() {
+    const attempt = this.#drop();
+    // A refused WebSocket does not say why, so ask first.
+    const session = await checkSession().catch(() => undefined);
+    if (attempt !== this.#attempt) return;
+    if (!session?.view) {
+      this.#retry(session ? "refused" : "reconnecting");
+      return;
+    }
+    const socket = new WebSocket(new URL(this.#page.address(), location.origin.replace(/^http/, "ws")));
+    this.#socket = socket;
+    this.#giveUpAfter(HANDSHAKE);
+    socket.onopen = () => this.#page.opened();
+    socket.onclose = () => this.#retry("reconnecting");
+    socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+  }
+
+  /** Sends a frame, if there is a connection. @param {object} frame */
+  send(frame) {
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(frame));
+  }
+
+  /** @param {Frame | Signal} frame */
+  #receive(frame) {
+    if (frame.kind === "bye") {
+      this.#retry("reconnecting", /** @type {Signal} */ (frame).retry);
+      return;
+    }
+    this.#failures = 0;
+    this.#giveUpAfter(SILENCE);
+    this.#page.received(/** @type {Frame} */ (frame));
+    this.#become("live");
+  }
+
+  /** @param {number} ms */
+  #giveUpAfter(ms) {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#retry("reconnecting"), ms);
+  }
+
+  /**
+   * @param {typeof this.state} state
+   * @param {number} [hint] the pause that the relay asked for
+   */
+  #retry(state, hint) {
+    this.#drop();
+    const pause = Math.min(FIRST_PAUSE * 2 ** this.#failures++, LONGEST_PAUSE);
+    this.#timer = setTimeout(() => this.connect(), hint ?? pause * (0.5 + Math.random() / 2));
+    this.#become(state);
+  }
+
+  #drop() {
+    clearTimeout(this.#timer);
+    if (this.#socket) {
+      this.#socket.onopen = this.#socket.onclose = this.#socket.onmessage = null;
+      this.#socket.close();
+      this.#socket = undefined;
+    }
+    return ++this.#attempt;
+  }
+
+  /** @param {typeof this.state} state */
+  #become(state) {
+    this.state = state;
+    this.#page.changed();
+    redraw();
+  }
+}

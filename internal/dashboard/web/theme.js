@@ -1,0 +1,22 @@
+// The system chooses the theme until the user does. This module runs before the first paint.
+
+import { recall, remember } from "./lib/storage.js";
+
+export const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+export const isDark = () => (recall("theme") ? recall("theme") === "dark" : systemIsDark.matches);
+
+function apply() {
+  document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+}
+
+/** Choosing the system's own theme goes back to following the system. */
+export function toggleTheme() {
+  const dark = !isDark();
+  remember("theme", dark === systemIsDark.matches ? "" : dark ? "dark" : "light");
+  apply();
+}
+
+systemIsDark.addEventListener("change", apply);
+addEventListener("storage", apply);
+apply();
