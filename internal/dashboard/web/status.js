@@ -1,9 +1,12 @@
 // How each status that the relay reports looks. The relay alone decides which applies.
 
 import { h } from "./lib/dom.js";
+import { count, number } from "./lib/format.js";
 import { icon } from "./lib/icons.js";
 
 /**
+ * @import { Standing } from "./frames.js"
+ * @import { Props, VNode } from "./lib/dom.js"
  * @import { IconName } from "./lib/icons.js"
  * @typedef {"good" | "bad" | "busy" | "warn" | "quiet"} Tone
  * @typedef {{label: string, icon: IconName, tone: Tone}} Look
@@ -15,10 +18,9 @@ const LOOKS = {
   paused: { label: "Paused", icon: "pause", tone: "warn" },
   passed: { label: "Passed", icon: "check", tone: "good" },
   failed: { label: "Failed", icon: "cross", tone: "bad" },
-  timeout: { label: "Timed out", icon: "clock", tone: "bad" },
   cancelled: { label: "Cancelled", icon: "stop", tone: "quiet" },
   abandoned: { label: "Abandoned", icon: "bang", tone: "warn" },
-  interrupted: { label: "Interrupted", icon: "bang", tone: "warn" },
+  swarm: { label: "No verdict", icon: "swarm", tone: "quiet" },
 };
 
 /** @type {(status: string) => Look} */
@@ -41,11 +43,24 @@ export function badge(status) {
 
 /**
  * A bar of how far a run has come, with its failing share in red.
- * @param {{status: string, pct: number, failing: number, total: number}} run
+ * @param {Standing} run
  */
-export function progress({ status, pct, failing, total }) {
-  const failed = Math.min(pct, total > 0 ? (100 * failing) / total : 0);
-  return h(".progress", { role: "progressbar", "aria-label": "Progress", "aria-valuenow": Math.round(pct) },
-    h("span", { class: status === "failed" ? "good" : look(status).tone, style: { width: `${pct - failed}%` } }),
+export function progress({ status, pct, failing, sceneCount }) {
+  const failed = Math.min(pct, sceneCount > 0 ? (100 * failing) / sceneCount : 0);
+  const tone = status === "failed" && failed > 0 ? "good" : look(status).tone;
+  return h(".progress", { role: "progressbar", "aria-label": "Progress", "aria-valuenow": pct },
+    h("span", { class: tone, style: { width: `${pct - failed}%` } }),
     failed > 0 && h("span.bad", { style: { width: `${failed}%` } }));
 }
+
+/** @param {Standing} run */
+export function scenesDone({ done, sceneCount, started }) {
+  if (!started && done === 0) return "No scenes";
+  return done < sceneCount ? `${number(done)} of ${count(sceneCount, "scene")}` : count(done, "scene");
+}
+
+/** A run's counts in words. @param {Standing} run */
+export const tally = (run) => [scenesDone(run), run.failing > 0 && `${number(run.failing)} failing`, run.flaky > 0 && `${number(run.flaky)} flaky`].filter(Boolean).join(", ");
+
+/** A small square of a strip of verdicts. @type {(selector: string, status: string, props?: Props) => VNode} */
+export const verdict = (selector, status, props) => h(`${selector}.verdict.${look(status).tone}`, { "data-status": status, ...props }, icon(look(status).icon));

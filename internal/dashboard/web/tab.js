@@ -1,9 +1,12 @@
 // The tab's title and icon, and notifications: all that shows while the page does not.
 
+import { channelAddress, pageChannel } from "./address.js";
 import { redraw } from "./lib/dom.js";
 import { PATHS } from "./lib/icons.js";
 import { recall, remember } from "./lib/storage.js";
-import { look } from "./status.js";
+import { isActive, look, tally } from "./status.js";
+
+/** @import { RunRow } from "./frames.js" */
 
 const COLORS = { good: "#16a34a", bad: "#dc2626", busy: "#2563eb", warn: "#d97706", quiet: "#6b7280" };
 const link = /** @type {HTMLLinkElement} */ (document.querySelector("link[rel=icon]"));
@@ -46,16 +49,34 @@ export async function toggleNotifications(channel) {
   redraw();
 }
 
-/**
- * Tells the user that a run has ended. Its tag makes one notification of several tabs'.
- * @param {{channel: string, run: string, status: string, detail: string, href: string}} ending
- */
-export function notify({ channel, run, status, detail, href }) {
+/** Notifies the user, if asked to, of runs that end while the page is open. */
+export class Endings {
+  /** The latest run of each channel, when last seen. @type {Map<string, RunRow | undefined>} */
+  #seen = new Map();
+
+  /**
+   * @param {string} channel
+   * @param {RunRow | undefined} run its latest
+   */
+  see(channel, run) {
+    const known = this.#seen.has(channel);
+    const before = this.#seen.get(channel);
+    this.#seen.set(channel, run);
+    if (!known || !run || isActive(run.status) || !notifies(pageChannel)) return;
+    // An older run becomes the latest when a newer one is deleted.
+    if (before?.id === run.id ? isActive(before.status) : !before || run.began > before.began) notify(channel, run);
+  }
+}
+
+/** @type {(channel: string, run: RunRow) => void} */
+function notify(channel, run) {
   try {
-    const notification = new Notification(`${look(status).label}: ${channel}`, { body: detail, tag: `${channel}\n${run}`, icon: statusIcon(status) });
+    // The tag makes one notification of several tabs'.
+    const notification = new Notification(`${look(run.status).label}: ${channel}`,
+      { body: tally(run), tag: `${channel}\n${run.id}`, icon: statusIcon(run.status) });
     notification.onclick = () => {
       focus();
-      location.assign(href);
+      location.assign(channelAddress(channel, "", { run: run.id }));
     };
   } catch {
     // Phones allow notifications only from a service worker.

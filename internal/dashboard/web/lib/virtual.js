@@ -86,8 +86,9 @@ export class VirtualList {
       redraw();
     };
     const shift = first * rowHeight - top * (speed - 1);
+    const children = rows(first, end);
     return h(`${selector}.virtual`, { ...props, drawn, onscroll },
       h(".virtual-space", { style: { height: `${height}px`, "--row": `${rowHeight}px` } },
-        h(".virtual-rows", { ...rowsProps, style: { transform: `translateY(${shift}px)` } }, rows(first, end))));
+        h(".virtual-rows", { ...rowsProps, style: { transform: `translateY(${shift}px)` } }, children)));
   }
 }

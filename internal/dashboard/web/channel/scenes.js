@@ -1,0 +1,77 @@
+// The list of a run's scenes, failures first.
+
+import { plain } from "../lib/ansi.js";
+import { h, memo } from "../lib/dom.js";
+import { duration, matcher } from "../lib/format.js";
+import { Listbox } from "../lib/listbox.js";
+import { isActive, mark } from "../status.js";
+import { filters, searchField } from "../widgets.js";
+import { go, isFollowing, linkTo, OUTSIDE, store, wantedScene } from "./store.js";
+
+/**
+ * @import { RunFrame, SceneRow } from "../frames.js"
+ * @import { Props } from "../lib/dom.js"
+ * @import { Table } from "./store.js"
+ */
+
+/** @type {{id: string, label: string, fits: (scene: SceneRow) => boolean}[]} */
+const FILTERS = [
+  { id: "all", label: "All", fits: () => true },
+  { id: "failed", label: "Failing", fits: ({ status }) => status === "failed" },
+  { id: "flaky", label: "Flaky", fits: ({ flaky }) => Boolean(flaky) },
+  { id: "passed", label: "Passed", fits: ({ status }) => status === "passed" },
+];
+
+const list = new Listbox(52);
+let filter = "all";
+let query = "";
+/** The run and scene that the list last scrolled to. */
+let revealed = "";
+
+/** @type {(scene: SceneRow, run: RunFrame) => string} */
+export const sceneName = (scene, run) => (scene.i === OUTSIDE ? (run.swarm ? "Swarm" : "Outside any scene") : plain(scene.name) || "Unnamed scene");
+
+/** Failures, then what is under way or was cut off, then the rest; each in the order of the run. */
+const ranked = memo((/** @type {Table<SceneRow>} */ table, /** @type {number} */ _version) => {
+  const rank = (/** @type {SceneRow} */ { status }) => (status === "failed" ? 0 : status === "passed" ? 2 : 1);
+  const present = table.rows.filter((scene) => scene.i !== OUTSIDE || scene.steps > 0);
+  return [0, 1, 2].flatMap((wanted) => present.filter((scene) => rank(scene) === wanted));
+});
+
+const searched = memo((/** @type {SceneRow[]} */ scenes, /** @type {string} */ text) => {
+  const matches = matcher(text);
+  const found = text ? scenes.filter((scene) => matches(`${scene.name} ${scene.file} ${scene.team ?? ""} ${scene.excerpt ?? ""}`)) : scenes;
+  return FILTERS.map(({ id, label, fits }) => {
+    const items = found.filter(fits);
+    return { id, label, items, count: items.length };
+  });
+});
+
+const placeOf = memo((/** @type {SceneRow[]} */ items, /** @type {number | undefined} */ i) => items.findIndex((scene) => scene.i === i));
+
+/** @type {(run: RunFrame) => (scene: SceneRow, props: Props) => ReturnType<typeof h>} */
+const rowIn = (run) => (scene, props) => h("a.scene", { ...props, href: linkTo({ run: run.id, scene: scene.i }), tabindex: -1, "data-status": scene.status },
+  mark(scene.status),
+  h("span.scene-words", null,
+    h("span.scene-name.clip", { title: sceneName(scene, run) }, sceneName(scene, run)),
+    h("span.scene-note.clip", null, plain(scene.excerpt || scene.file) || (scene.i === OUTSIDE && "Steps that belong to no scene"))),
+  scene.flaky && h("span.tag.warn", null, "Flaky"),
+  h("span.scene-time", null, scene.duration > 0 && duration(scene.duration)));
+
+/** @param {RunFrame} run */
+export function sceneList(run) {
+  const groups = searched(ranked(store.scenes, store.scenes.version), query);
+  const { items } = groups.find(({ id }) => id === filter) ?? groups[0];
+  const chosen = placeOf(items, wantedScene());
+  const reveal = (/** @type {number | undefined} */ i) => `${run.id}\n${i}\n${filter}\n${query}`;
+  if (chosen >= 0 && revealed !== reveal(wantedScene())) {
+    revealed = reveal(wantedScene());
+    list.reveal(chosen);
+  }
+  /** @param {SceneRow} scene */
+  const choose = ({ i }) => go({ run: run.id, scene: i, follow: isFollowing() }, "replace");
+  const nothing = query || filter !== "all" ? "No scene matches." : isActive(run.status) ? "No scene has started yet." : "This run played no scenes.";
+  return h("section.card.scenes", { "aria-label": "Scenes" },
+    h(".scenes-tools", null, searchField("Search scenes", query, (value) => (query = value)), filters("Show scenes", groups, filter, (id) => (filter = id))),
+    items.length > 0 ? list.options({ id: "scenes", label: "Scenes, failures first", items, chosen, choose, row: rowIn(run) }) : h("p.nothing", { key: "nothing" }, nothing));
+}
