@@ -90,11 +90,11 @@ func (f *fold) advance(ctx context.Context) {
 	if f.problem != nil && f.problem.Reason == reasonTooLarge && known {
 		return // reading it again would only fill the limit again
 	}
-	problem, err := f.read(ctx)
+	found, err := f.read(ctx)
 	if err != nil {
 		return // the room's next refresh tries again
 	}
-	if problem != nil {
+	if found != nil {
 		f.startOver(f.state.Store)
 	}
 	status, flaky := f.state.Run.Status(), map[runstate.Key]bool(nil)
@@ -103,14 +103,14 @@ func (f *fold) advance(ctx context.Context) {
 			status = listed.Status
 		}
 	}
-	if problem == nil && (!known || status != listed.Status) {
+	if found == nil && (!known || status != listed.Status) {
 		f.room.outdated.ring()
 	}
 	f.change(func() {
 		if status != f.status && !(status.Active() && f.status.Active()) || !maps.Equal(flaky, f.flaky) {
 			f.scenesEpoch++
 		}
-		f.ready, f.problem, f.past, f.status, f.flaky = true, problem, past, status, flaky
+		f.ready, f.problem, f.past, f.status, f.flaky = true, found, past, status, flaky
 	})
 	f.room.update(func() {})
 }

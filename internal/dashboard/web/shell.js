@@ -3,7 +3,7 @@ import { h } from "./lib/dom.js";
 import { dateAndTime } from "./lib/format.js";
 import { icon } from "./lib/icons.js";
 import { session, signOut } from "./session.js";
-import { signInPage } from "./sign-in.js";
+import { refusalTitle, signInPage } from "./sign-in.js";
 import { notificationObstacle, notifies, toggleNotifications } from "./tab.js";
 import { isDark, toggleTheme } from "./theme.js";
 import { button } from "./widgets.js";
@@ -20,6 +20,9 @@ const CONNECTION = {
   reconnecting: { label: "Reconnecting", tone: "warn" },
   refused: { label: "Signed out", tone: "quiet" },
 };
+
+/** What the tab's title says of a page that is not live. @param {Page["link"]["state"]} state */
+export const connectionTitle = (state) => (state === "refused" ? refusalTitle() : CONNECTION[state].label);
 
 function account() {
   if (!session?.secured || !session.expires) return null;

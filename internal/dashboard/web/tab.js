@@ -6,7 +6,7 @@ import { PATHS } from "./lib/icons.js";
 import { recall, remember } from "./lib/storage.js";
 import { isActive, look, tally } from "./status.js";
 
-/** @import { RunRow } from "./frames.js" */
+/** @import { Standing } from "./frames.js" */
 
 const COLORS = { good: "#16a34a", bad: "#dc2626", busy: "#2563eb", warn: "#d97706", quiet: "#6b7280" };
 const link = /** @type {HTMLLinkElement} */ (document.querySelector("link[rel=icon]"));
@@ -51,12 +51,12 @@ export async function toggleNotifications(channel) {
 
 /** Notifies the user, if asked to, of runs that end while the page is open. */
 export class Endings {
-  /** The latest run of each channel, when last seen. @type {Map<string, RunRow | undefined>} */
+  /** The latest run of each channel, when last seen. @type {Map<string, Standing | undefined>} */
   #seen = new Map();
 
   /**
    * @param {string} channel
-   * @param {RunRow | undefined} run its latest
+   * @param {Standing | undefined} run its latest
    */
   see(channel, run) {
     const known = this.#seen.has(channel);
@@ -68,7 +68,7 @@ export class Endings {
   }
 }
 
-/** @type {(channel: string, run: RunRow) => void} */
+/** @type {(channel: string, run: Standing) => void} */
 function notify(channel, run) {
   try {
     // The tag makes one notification of several tabs'.

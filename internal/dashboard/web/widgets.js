@@ -79,3 +79,7 @@ export const placeholder = (name, title, ...body) => h(".placeholder", null, h("
 
 /** @param {string} what */
 export const loading = (what) => h(".placeholder.loading", { role: "status" }, icon("spinner"), h("p", null, what));
+
+/** @type {(id: string, tone: "warn" | "quiet" | "busy", title: string, ...text: Child[]) => ReturnType<typeof h>} */
+export const banner = (id, tone, title, ...text) => h(`p.banner.${tone}`, { key: id, "data-banner": id },
+  icon(tone === "warn" ? "warning" : "info"), h("span", null, h("strong", null, title), " ", ...text));

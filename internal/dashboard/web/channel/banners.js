@@ -2,25 +2,18 @@
 
 import { h } from "../lib/dom.js";
 import { count, number, sentence } from "../lib/format.js";
-import { icon } from "../lib/icons.js";
 import { inPlace } from "../lib/listbox.js";
 import { look } from "../status.js";
+import { banner } from "../widgets.js";
 import { go, linkTo } from "./store.js";
 
-/**
- * @import { ChannelFrame, RunFrame } from "../frames.js"
- * @import { Child } from "../lib/dom.js"
- */
+/** @import { ChannelFrame, RunFrame } from "../frames.js" */
 
 /** How many gaps or types a banner names. */
 const NAMED = 5;
 
 /** @param {string[]} items */
 const some = (items) => items.slice(0, NAMED).join(", ") + (items.length > NAMED ? `, and ${items.length - NAMED} more` : "");
-
-/** @type {(id: string, tone: "warn" | "quiet" | "busy", title: string, ...text: Child[]) => ReturnType<typeof h>} */
-const banner = (id, tone, title, ...text) => h(`p.banner.${tone}`, { key: id, "data-banner": id },
-  icon(tone === "warn" ? "warning" : "info"), h("span", null, h("strong", null, title), " ", ...text));
 
 /** @param {string} label */
 export const latestLink = (label) => h("a", { href: linkTo({}), onclick: inPlace(() => go({ follow: true })) }, label);

@@ -5,7 +5,7 @@ import { count, number, sentence } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { recall, remember } from "../lib/storage.js";
 import { Link } from "../link.js";
-import { refusalTitle } from "../sign-in.js";
+import { connectionTitle } from "../shell.js";
 import { isActive, look } from "../status.js";
 import { Endings, showInTab } from "../tab.js";
 import { loading, placeholder } from "../widgets.js";
@@ -60,7 +60,7 @@ export function startChannel() {
 function updateTab(state) {
   const run = store.run?.id === wantedRun() && !store.run.problem ? store.run : undefined;
   if (state !== "live") {
-    showInTab([{ refused: refusalTitle(), reconnecting: "Reconnecting", connecting: "" }[state], pageChannel]);
+    showInTab([connectionTitle(state), pageChannel]);
   } else if (run) {
     const progress = isActive(run.status) && run.sceneCount > 0 ? ` ${run.pct}%` : "";
     showInTab([look(run.status).label + progress, run.failing > 0 ? `${number(run.failing)} failing` : "", pageChannel], run.status, isActive(run.status) && run.failing > 0);

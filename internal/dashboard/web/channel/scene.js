@@ -50,13 +50,13 @@ const report = (scene, run) => [
   location.origin + linkTo({ run: run.id, scene: scene.i }).replace(/^\/t\/[^/]+/, ""),
 ].join("\n");
 
-/** @type {(scene: SceneFrame, run: RunFrame) => ReturnType<typeof h> | false} */
-function history({ history: results, key }, run) {
+/** @type {(scene: SceneFrame, run: RunFrame, channel: ChannelFrame) => ReturnType<typeof h> | false} */
+function history({ history: results, key }, run, { runs }) {
   const passed = results.filter(({ status }) => status === "passed").length;
   return results.length > 0 && h(".history", { id: "history" },
-    h("span.muted", null, `Passed ${number(passed)} of the last ${count(results.length, "run")}`),
+    h("span.muted", null, `Passed in ${number(passed)} of ${count(results.length, "recent run")}`),
     h("nav.strip", { "aria-label": "This scene in recent runs, oldest first" }, results.toReversed().map((past) => {
-      const label = `${look(past.status).label} in ${duration(past.duration)}, ${dateAndTime(past.began)}`;
+      const label = `${look(past.status).label} in ${duration(past.duration)}, ${dateAndTime(runs.find(({ id }) => id === past.run)?.began ?? NaN)}`;
       const place = { run: past.run, key };
       return verdict("a", past.status, { key: past.run, href: linkTo(place), title: label, "aria-label": label, "aria-current": past.run === run.id && "true", onclick: inPlace(() => go(place)) });
     })));
@@ -91,7 +91,7 @@ export function scenePane(run, channel, live) {
       h(".pane-tools", null,
         copyButton("copy", "Copy a report of this scene", () => report(scene, run)),
         scene.i !== OUTSIDE && scene.file && replayButton(channel, live, scene.file)),
-      history(scene, run)),
+      history(scene, run, channel)),
     problemList(scene),
     steps.length > 0 ? [timeline(open, steps, end), stepList(open, steps)] : scene.steps === 0 && h("p.nothing", null, "This scene has reported no steps."));
 }

@@ -1,13 +1,14 @@
 // The top of a channel's page: how the run stands, the run picker and the downloads.
 
 import { channelAddress, pageChannel, pathSegment } from "../address.js";
-import { h } from "../lib/dom.js";
+import { h, redraw } from "../lib/dom.js";
 import { ago, dateAndTime, duration, number } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { inPlace } from "../lib/listbox.js";
 import { now } from "../session.js";
 import { look, mark, progress, tally } from "../status.js";
 import { timeIn } from "./clock.js";
+import { button } from "../widgets.js";
 import { go, isFollowing, linkTo } from "./store.js";
 
 /**
@@ -22,11 +23,28 @@ const shortRevision = (revision) => (/^[\da-f]{12,}$/i.test(revision) ? revision
 /** @param {Standing} run */
 const revisionTag = ({ revision }) => revision && h("code.revision.clip", { title: `Revision ${revision}` }, shortRevision(revision));
 
+/** The runs that the user has asked for beyond the channel's first page, which ended at `after`. */
+let older = { after: "", runs: /** @type {Standing[]} */ ([]), next: "", failed: false };
+
+async function loadOlder() {
+  const asked = older;
+  try {
+    const response = await fetch(channelAddress(pageChannel, "runs", { after: asked.next, limit: 100 }));
+    const page = await response.json();
+    if (older === asked) older = { after: asked.after, runs: [...asked.runs, ...page.runs], next: page.next ?? "", failed: false };
+  } catch {
+    asked.failed = true;
+  }
+  redraw();
+}
+
 /**
  * @param {RunFrame} run
  * @param {ChannelFrame} channel
  */
-function picker(run, { runs }) {
+function picker(run, { runs: recent, next = "" }) {
+  if (older.after !== next) older = { after: next, runs: [], next, failed: false };
+  const runs = [...recent, ...older.runs];
   /** @type {(place: Place, current: boolean, ...children: Child[]) => ReturnType<typeof h>} */
   const entry = (place, current, ...children) => h("li", { key: place.run ?? "" }, h("a", {
     href: linkTo(place), "aria-current": current && "true",
@@ -44,7 +62,8 @@ function picker(run, { runs }) {
         h("span.run-words", null, h("strong", null, "Latest run"), h("span.muted", null, "Moves on to each new run"))),
       runs.map((past, i) => entry({ run: past.id }, i === place && !isFollowing(), mark(past.status),
         h("span.run-words", null, h("strong", null, dateAndTime(past.began)), h("span.muted.clip", null, tally(past), past.partial && ", partial")),
-        revisionTag(past))))));
+        revisionTag(past)))),
+    older.next && button({ id: "older", icon: "down", label: older.failed ? "That failed: try again" : "Older runs", onclick: loadOlder })));
 }
 
 /** @type {(run: RunFrame, file: string, label: string) => ReturnType<typeof h>} */
