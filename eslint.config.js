@@ -16,6 +16,7 @@ export default [
     rules: {
       "no-console": "error",
       "no-shadow": "error",
+      "no-unused-vars": ["error", { argsIgnorePattern: "^_" }],
       "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Event text is never markup: use h()." }))],
     },
   },

@@ -18,8 +18,7 @@ const (
 )
 
 func newChannelFrame(history *board.History, owner protocol.Owner, stalled error) channelFrame {
-	frame := channelFrame{Kind: kindChannel, Teams: owner.Teams}
-	frame.Runs, frame.Next = history.Page(board.Query{Limit: listedRuns})
+	frame := channelFrame{Kind: kindChannel, Page: history.Page(board.Query{Limit: listedRuns}), Teams: owner.Teams}
 	if len(frame.Teams) == 0 {
 		frame.Teams = history.Teams()
 	}

@@ -36,10 +36,8 @@ type request struct {
 }
 
 type channelFrame struct {
-	Kind string      `json:"kind"`
-	Runs []board.Run `json:"runs"`
-	// Next is the "after" that makes GET /runs list the older ones.
-	Next  uint64         `json:"next,omitzero,string"`
+	Kind string `json:"kind"`
+	board.Page
 	Box   protocol.Owner `json:"box,omitzero"`
 	Teams []string       `json:"teams"`
 	// Stalled is why the rest may be out of date.

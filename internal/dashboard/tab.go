@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-
 )
 
 // switchGap is the least time between two runs that one tab opens, each of which can cost a fold.

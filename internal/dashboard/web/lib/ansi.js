@@ -64,6 +64,7 @@ function paint(text, pen) {
  * @returns {Leaf[]}
  */
 export function ansi(text) {
+  /** @type {Leaf[]} */
   const leaves = [];
   /** @type {Pen} */
   let pen = {};

@@ -133,7 +133,7 @@ export function redraw() {
 /**
  * Keeps an element's children equal to what view returns.
  * @param {Element} root
- * @param {() => Child} view
+ * @param {() => Child[]} view
  */
 export function mount(root, view) {
   /** @type {Mounted[]} */
@@ -141,7 +141,7 @@ export function mount(root, view) {
   root.replaceChildren();
   draw = () => {
     const focused = document.activeElement;
-    mounted = patchChildren(root, mounted, h("div", null, view()).children);
+    mounted = patchChildren(root, mounted, h("div", null, ...view()).children);
     // Moving an element drops its focus.
     if (focused instanceof HTMLElement && focused.isConnected && document.activeElement !== focused) focused.focus({ preventScroll: true });
     const callbacks = afterDraw;
