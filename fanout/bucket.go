@@ -64,19 +64,24 @@ func (b Bucket) entry(m *jetstream.RawStreamMsg) Entry {
 	return Entry{Key: key, Value: m.Data, Revision: m.Sequence, Time: m.Time}
 }
 
-// ensure creates the bucket if it is missing.
-func (b Bucket) ensure(ctx context.Context) error {
+// ensure creates the bucket if it is missing, and returns when it was created.
+func (b Bucket) ensure(ctx context.Context) (created time.Time, _ error) {
+	ctx, unbind := b.hub.term.bound(ctx)
+	defer unbind()
 	stream, err := b.hub.js.Stream(ctx, b.stream())
-	if err == nil {
-		return b.hub.scale(ctx, stream.CachedInfo().Config)
-	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		_, err = b.hub.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
 			Bucket: b.name, Replicas: b.hub.replicas(), LimitMarkerTTL: tombstoneLife,
 			RePublish: &jetstream.RePublish{Source: b.prefix() + ">", Destination: b.live()},
 		})
+		if err == nil {
+			stream, err = b.hub.js.Stream(ctx, b.stream())
+		}
 	}
-	return err
+	if err != nil {
+		return created, err
+	}
+	return stream.CachedInfo().Created, b.hub.scale(ctx, stream.CachedInfo().Config)
 }
 
 // Get returns a key's entry.
@@ -84,7 +89,8 @@ func (b Bucket) Get(ctx context.Context, key Key) (Entry, error) {
 	m, err := persist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		m, err := b.hub.askLeader(ctx, b.stream(), query{LastFor: b.subject(key)})
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			err = errors.Join(err, b.ensure(ctx))
+			_, ensured := b.ensure(ctx)
+			err = errors.Join(err, ensured)
 		}
 		return m, err
 	})
@@ -129,7 +135,7 @@ func (b Bucket) write(ctx context.Context, key Key, value []byte, header nats.He
 		}
 		// Nobody took it: the bucket is missing, or is electing a leader.
 		attempt, cancel := context.WithTimeout(ctx, lastTimeout)
-		ensured := b.ensure(attempt)
+		_, ensured := b.ensure(attempt)
 		cancel()
 		if sleep(ctx, pauses.NextBackOff()) != nil {
 			return 0, errors.Join(err, ensured)
@@ -137,15 +143,10 @@ func (b Bucket) write(ctx context.Context, key Key, value []byte, header nats.He
 	}
 }
 
-func (b Bucket) await(ctx context.Context) error {
-	_, err := persist(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, b.ensure(ctx) })
-	return err
-}
-
 // List returns the set keys that extend prefix, oldest change first. A key that
 // changes during the call may come twice.
 func (b Bucket) List(ctx context.Context, prefix Key) (entries []Entry, _ error) {
-	if err := b.await(ctx); err != nil {
+	if _, err := persist(ctx, b.ensure); err != nil {
 		return nil, err
 	}
 	_, err := b.hub.scan(ctx, b.stream(), strings.TrimSuffix(b.subject(prefix), ".")+".>", 0, func(m *jetstream.RawStreamMsg) error {
@@ -166,7 +167,11 @@ func (b Bucket) Watch(ctx context.Context, each func(Entry), caughtUp func()) {
 	defer cancel()
 	defer context.AfterFunc(b.hub.ctx, cancel)()
 	known := map[string]int{} // for each set key's subject, the last pass that saw it
-	for pass := 1; b.await(ctx) == nil; pass++ {
+	for pass := 1; ; pass++ {
+		created, err := persist(ctx, b.ensure)
+		if err != nil {
+			return
+		}
 		swept := false
 		_ = b.hub.follow(ctx, b.stream(), b.live(), 0, func(m *jetstream.RawStreamMsg) error {
 			if known[m.Subject] = pass; len(m.Data) == 0 {
@@ -175,6 +180,10 @@ func (b Bucket) Watch(ctx context.Context, each func(Entry), caughtUp func()) {
 			each(b.entry(m))
 			return nil
 		}, func() error {
+			// A bucket that was deleted and made again numbers its entries from 1.
+			if now, err := persist(ctx, b.ensure); err != nil || !now.Equal(created) {
+				return ErrDisturbed
+			}
 			if !swept {
 				swept = true
 				for subject, seen := range known {

@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -36,8 +37,9 @@ func (h *Hub) askLeader(ctx context.Context, stream string, q query) (*jetstream
 	h.metrics.reads.Inc()
 	ctx, unbind := h.term.bound(ctx)
 	defer unbind()
+	before := h.checkVouched()
 	reply, err := h.nc.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+stream, request)
-	if err != nil {
+	if err := cmp.Or(err, before, h.checkVouched()); err != nil {
 		return nil, err
 	}
 	var answer struct {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -91,7 +92,11 @@ func (h *Hub) follow(ctx context.Context, stream, live string, after uint64, eac
 func (h *Hub) scan(ctx context.Context, stream, subject string, after uint64, each func(*jetstream.RawStreamMsg) error) (uint64, error) {
 	for {
 		page, err := persist(ctx, func(ctx context.Context) ([]*jetstream.RawStreamMsg, error) {
-			return h.fetchPage(ctx, stream, subject, after)
+			page, err := h.fetchPage(ctx, stream, subject, after)
+			if errors.Is(err, jetstream.ErrStreamNotFound) && stream != logStream { // the monitor makes only the log again
+				err = backoff.Permanent(err)
+			}
+			return page, err
 		})
 		if err != nil || len(page) == 0 {
 			return after, err

@@ -60,7 +60,8 @@ type Hub struct {
 	// disturbed fires when live messages may have been missed, or the store replaced.
 	disturbed beacon
 	term      term
-	clustered atomic.Bool // once true, it stays so
+	clustered atomic.Bool   // once true, it stays so
+	vouched   atomic.Uint64 // the last connection on which a probe succeeded
 	cache     *blockCache
 	janitor   janitor
 	queue     queue

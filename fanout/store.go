@@ -110,12 +110,14 @@ func (h *Hub) monitor() {
 	var known, logged string // the store's identity and leader; the last problem logged
 	var mover mover
 	for {
-		term, began := h.term.current(), time.Now()
+		term, connection, began := h.term.current(), h.connection(), time.Now()
 		info, err := h.probe()
 		if h.ctx.Err() != nil {
 			return
 		} else if errors.Is(err, context.Canceled) {
 			continue
+		} else if err == nil {
+			h.vouched.Store(connection)
 		}
 		h.status.set(&h.status.probe, err)
 		if h.opts.Health != nil {

@@ -22,7 +22,10 @@ const (
 	moveEvery = 4 * time.Second
 )
 
-var errCutOff = errors.New("the log's leader has lost touch with the other NATS nodes")
+var (
+	errCutOff    = errors.New("the log's leader has lost touch with the other NATS nodes")
+	errUnvouched = errors.New("this NATS node has not yet shown that it is in touch with the others")
+)
 
 // A term lasts until the next reconnect or election. A request that was sent
 // before one of those may never be answered, so it is not waited for.
@@ -73,6 +76,18 @@ func checkLeader(info *jetstream.StreamInfo) error {
 	}
 	if 2*inTouch <= len(info.Cluster.Replicas)+1 {
 		return errCutOff
+	}
+	return nil
+}
+
+// connection numbers the hub's connections, from 1.
+func (h *Hub) connection() uint64 { return h.nc.Stats().Reconnects + 1 }
+
+// checkVouched keeps reads from going back in time. A hub may reconnect to a
+// leader that was cut off and replaced, and does not know it yet.
+func (h *Hub) checkVouched() error {
+	if h.inCluster(h.nc) && h.vouched.Load() != h.connection() {
+		return errUnvouched
 	}
 	return nil
 }

@@ -1,0 +1,74 @@
+package fanout_test
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/testkit"
+)
+
+func TestAHubInAClusterKeepsThreeCopiesAndOutlivesEachNode(t *testing.T) {
+	t.Parallel()
+	c := testkit.PlanCluster(t, "")
+	c.Start(t, 0, 1, 2)
+	hub, ctx := testkit.Hub(t, fanout.Options{URL: c.URL()}), testkit.Context(t)
+	testkit.Must(hub.Bucket("b").Put(ctx, fanout.Key{"k"}, []byte("v")))
+	js := testkit.Must(jetstream.New(testkit.Connect(t, c.URL())))
+	for _, name := range []string{"SCENETEST", "KV_scenetest_b"} {
+		if n := testkit.Must(js.Stream(ctx, name)).CachedInfo().Config.Replicas; n != 3 {
+			t.Errorf("%s has %d replicas", name, n)
+		}
+	}
+	viewer := watch(t, hub, "c", fanout.From{})
+	for i := range c.Nodes {
+		c.AwaitReady(t)
+		if err := c.Nodes[i].Close(); err != nil {
+			t.Fatal(err)
+		}
+		testkit.Store(t, hub, "c", testkit.Run("r", i, i+1))
+		viewer.expect(t, events("r", i, i+1))
+		c.Start(t, i)
+	}
+	if e := testkit.Must(hub.Bucket("b").Get(ctx, fanout.Key{"k"})); string(e.Value) != "v" {
+		t.Errorf("the key holds %q", e.Value)
+	}
+}
+
+func TestAWatchFollowsABucketThatIsDeletedAndMadeAgain(t *testing.T) {
+	t.Parallel()
+	url := testkit.NATS(t).URL()
+	bucket, js := testkit.Hub(t, fanout.Options{URL: url}).Bucket("b"), testkit.Must(jetstream.New(testkit.Connect(t, url)))
+	ctx, cancel := context.WithCancel(testkit.Context(t))
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	var mu sync.Mutex
+	seen := map[string]bool{}
+	watching.Go(func() {
+		bucket.Watch(ctx, func(e fanout.Entry) {
+			mu.Lock()
+			defer mu.Unlock()
+			if seen[e.Key[0]] = true; len(e.Value) == 0 {
+				delete(seen, e.Key[0])
+			}
+		}, nil)
+	})
+	for _, keys := range []map[string]bool{{"a": true, "b": true}, {"c": true}, {}} {
+		for key := range keys {
+			testkit.Must(bucket.Put(ctx, fanout.Key{key}, []byte("v")))
+		}
+		testkit.Eventually(t, "the watcher has just the bucket's keys", func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return maps.Equal(seen, keys)
+		})
+		if err := js.DeleteKeyValue(ctx, "scenetest_b"); err != nil && len(keys) > 0 {
+			t.Fatal(err)
+		}
+	}
+}
