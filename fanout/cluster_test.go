@@ -2,6 +2,7 @@ package fanout_test
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"testing"
@@ -70,5 +71,21 @@ func TestAWatchFollowsABucketThatIsDeletedAndMadeAgain(t *testing.T) {
 		if err := js.DeleteKeyValue(ctx, "scenetest_b"); err != nil && len(keys) > 0 {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestAFollowerCatchesUpThoughTheLogNeverRests(t *testing.T) {
+	t.Parallel()
+	hub, sent, done := testkit.Hub(t, fanout.Options{}), 1, errors.New("caught up")
+	testkit.Store(t, hub, "c", testkit.Run("r", 0, 1))
+	err := hub.Follow(testkit.Context(t), 0, func(*fanout.Envelope) error {
+		if sent++; sent > 100 {
+			return errors.New("it never caught up")
+		}
+		testkit.Store(t, hub, "c", testkit.Run("r", sent-1, sent))
+		return nil
+	}, func() error { return done })
+	if !errors.Is(err, done) {
+		t.Fatal(err)
 	}
 }

@@ -24,7 +24,7 @@ var ErrDisturbed = errors.New("the connection to the store was disturbed")
 
 // Follow calls each with every envelope of every channel whose Seq is above
 // after, once and in order, first the stored and then the new. It calls
-// caughtUp, if set, whenever the store has confirmed that there is no more,
+// caughtUp, if set, whenever each has had all that the store held a moment ago,
 // which is about every two seconds. It returns when a callback fails, ctx ends,
 // or with ErrDisturbed.
 func (h *Hub) Follow(ctx context.Context, after uint64, each func(*Envelope) error, caughtUp func() error) error {
@@ -88,11 +88,16 @@ func (h *Hub) follow(ctx context.Context, stream, live string, after uint64, eac
 }
 
 // scan calls each with all that is stored on subject after a sequence, and
-// returns the last sequence that it read.
+// returns the last sequence that it read. It ends however fast others write:
+// once it has read a replica to its end, and at least what the leader had.
 func (h *Hub) scan(ctx context.Context, stream, subject string, after uint64, each func(*jetstream.RawStreamMsg) error) (uint64, error) {
+	var goal *jetstream.RawStreamMsg
 	for {
 		page, err := persist(ctx, func(ctx context.Context) ([]*jetstream.RawStreamMsg, error) {
 			page, err := h.fetchPage(ctx, stream, subject, after)
+			if goal == nil && endsReplica(page) {
+				goal, err = h.askLeader(ctx, stream, query{LastFor: subject})
+			}
 			if errors.Is(err, jetstream.ErrStreamNotFound) && stream != logStream { // the monitor makes only the log again
 				err = backoff.Permanent(err)
 			}
@@ -107,5 +112,12 @@ func (h *Hub) scan(ctx context.Context, stream, subject string, after uint64, ea
 			}
 			after = m.Sequence
 		}
+		if goal != nil && after >= goal.Sequence && endsReplica(page) {
+			return after, nil
+		}
 	}
+}
+
+func endsReplica(page []*jetstream.RawStreamMsg) bool {
+	return len(page) > 0 && lastValue(page[len(page)-1].Header, "Nats-Num-Pending") == "0"
 }
