@@ -48,6 +48,9 @@ type NodeOptions struct {
 // CoordinatorOptions configure a node's own coordinator. The zero value is ready.
 type CoordinatorOptions = coordinator.Options
 
+// GitHubOptions configure a coordinator's link to GitHub.
+type GitHubOptions = coordinator.GitHubOptions
+
 // A Node is one relay: an http.Handler with all of the routes in docs/protocol.md.
 // It holds no state that matters.
 type Node struct {

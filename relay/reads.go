@@ -12,6 +12,7 @@ import (
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/internal/board"
+	"github.com/scenerelay/scenerelay/internal/github"
 )
 
 // The sizes of a page of channels or runs.
@@ -22,15 +23,16 @@ const (
 
 func (n *Node) readRoutes() []route {
 	const get = http.MethodGet
-	routes := []route{
+	return []route{
 		{get, "/api/channels", auth.View, n.listChannels, eventStream},
 		{get, "/api/channels/ws", auth.View, n.homeSocket, 0},
 		{get, "/c/{channel}/runs", auth.View, n.listRuns, 0},
 		{get, "/c/{channel}/runs/{run}", auth.View, n.showRun, 0},
 		{get, "/c/{channel}/runs/{run}/junit.xml", auth.View, n.exportJUnit, 0},
 		{get, "/c/{channel}/teams", auth.View, n.listTeams, 0},
+		// A delivery is signed, so it needs no token and may come through a tunnel.
+		{http.MethodPost, github.WebhookPath, public, n.coordinator.ServeWebhook, anyHost},
 	}
-	return routes
 }
 
 func pageLimit(r *http.Request) (int, error) {

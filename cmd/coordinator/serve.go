@@ -16,6 +16,7 @@ import (
 	"github.com/scenerelay/scenerelay/internal/app"
 	"github.com/scenerelay/scenerelay/internal/board"
 	"github.com/scenerelay/scenerelay/internal/coordinator"
+	"github.com/scenerelay/scenerelay/internal/github"
 )
 
 func serveCommand() *cli.Command {
@@ -55,6 +56,8 @@ func serve(ctx context.Context, c *cli.Command) (err error) {
 		return fmt.Errorf("serve takes no arguments, but got %q; see `coordinator serve --help`", c.Args().First())
 	case store.URL == "":
 		return errors.New("name the cluster with --nats; `relay serve` without --nats has its own coordinator")
+	case options.GitHub != nil && c.String("listen") == "":
+		return errors.New("GitHub's webhook needs an address; add --listen, such as :4781")
 	}
 	var listener *app.Listener
 	if c.String("listen") != "" {
@@ -106,5 +109,6 @@ func routes(co *coordinator.Coordinator, metrics *prometheus.Registry) http.Hand
 	mux.Handle("GET /healthz", probe(func() error { return nil }))
 	mux.Handle("GET /readyz", probe(co.Ready))
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("POST "+github.WebhookPath, co.ServeWebhook)
 	return mux
 }

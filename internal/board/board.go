@@ -87,6 +87,9 @@ func (b *Board) arrive() {
 	}
 }
 
+// Loaded is closed once the mirror has been filled.
+func (b *Board) Loaded() <-chan struct{} { return b.loaded }
+
 // Await waits until the mirror has been filled. It fails at once while the store
 // is out of reach, since the mirror then stands still.
 func (b *Board) Await(ctx context.Context) error {

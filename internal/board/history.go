@@ -2,6 +2,7 @@ package board
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -166,8 +167,6 @@ type Commit struct {
 	runstate.Commit
 	// Shown is the run that best shows why.
 	Shown Run `json:"-"`
-	// Revised is the greatest KV revision among its runs.
-	Revised uint64 `json:"-"`
 }
 
 // Commit judges a revision. It returns nil if that has no runs.
@@ -178,10 +177,25 @@ func (h *History) Commit(revision string) *Commit {
 	}
 	c := &Commit{Commit: runstate.Judge(summaries)}
 	c.Shown = h.At(places[c.Run])
-	for _, i := range places {
-		c.Revised = max(c.Revised, h.runs[i].Record.Revised)
-	}
 	return c
+}
+
+// Turn is a text that changes when a run begins, or changes its status, and so
+// whenever a commit's verdict may have. Progress and the expiry of old runs leave it alone.
+func (h *History) Turn() string {
+	if len(h.runs) == 0 {
+		return ""
+	}
+	var lastEnded, active uint64
+	for i := range h.runs {
+		if run := &h.runs[i]; !run.Status.Active() {
+			lastEnded = max(lastEnded, run.Record.Seq)
+		} else {
+			active++
+		}
+	}
+	latest := h.runs[0]
+	return fmt.Sprintf("%d %d %s %d %d %s", latest.Record.Store, latest.Record.First, latest.Status, lastEnded, active, latest.Revision)
 }
 
 // A SceneResult is how a scene did in one run.

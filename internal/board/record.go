@@ -27,8 +27,6 @@ type Record struct {
 	Silent   bool  `json:"silent,omitzero"`
 	Patience int64 `json:"patience,omitzero"`
 	runstate.Summary
-	// Revised is the KV revision, or 0 for a record that came from the log.
-	Revised uint64 `json:"-"`
 }
 
 // A Place says how much of a run has been folded.
@@ -65,7 +63,7 @@ func Open(e fanout.Entry) (*Record, error) {
 	if len(e.Value) == 0 {
 		return nil, nil
 	}
-	stored := storedRecord{Record: &Record{Revised: e.Revision}}
+	stored := storedRecord{Record: new(Record)}
 	err := json.Unmarshal(e.Value, &stored)
 	if err == nil {
 		stored.Record.Results, err = runstate.Unpack(stored.Results)

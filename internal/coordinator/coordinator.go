@@ -11,6 +11,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/board"
+	"github.com/scenerelay/scenerelay/internal/github"
 )
 
 // retryPause is the wait after the store has failed a call.
@@ -29,7 +32,12 @@ type Options struct {
 	AbandonAfter time.Duration
 	// Rebuild folds every run again at the start, trusting nothing in KV.
 	Rebuild bool
+	// GitHub, if set, reports to pull requests and takes their commands.
+	GitHub *GitHubOptions
 }
+
+// GitHubOptions configure the link to GitHub.
+type GitHubOptions = github.Options
 
 // A Coordinator follows the log of all channels.
 type Coordinator struct {
@@ -38,6 +46,7 @@ type Coordinator struct {
 	board   *board.Board
 	log     *slog.Logger
 	metrics *metrics
+	github  *github.Link // nil if that is off
 	// following is true while KV is as current as the log allows.
 	following atomic.Bool
 }
@@ -45,7 +54,24 @@ type Coordinator struct {
 // New returns a coordinator, which does nothing until it is run. The caller runs the board.
 func New(hub *fanout.Hub, b *board.Board, log *slog.Logger, registry prometheus.Registerer, o Options) (*Coordinator, error) {
 	o.AbandonAfter = cmp.Or(o.AbandonAfter, board.DefaultPatience)
-	return &Coordinator{opts: o, hub: hub, board: b, log: log, metrics: newMetrics(registry)}, nil
+	c := &Coordinator{opts: o, hub: hub, board: b, log: log, metrics: newMetrics(registry)}
+	var err error
+	if o.GitHub != nil {
+		c.github, err = github.New(hub, b, log, registry, *o.GitHub)
+	}
+	return c, err
+}
+
+// ServeWebhook takes a delivery from GitHub. A nil coordinator says that it has gone astray.
+func (c *Coordinator) ServeWebhook(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case c == nil:
+		http.Error(w, "this relay runs no coordinator; send webhooks to the --listen address of `coordinator serve`", http.StatusNotFound)
+	case c.github == nil:
+		http.Error(w, "GitHub is off; start with --github-token-file and --github-secret-file", http.StatusNotFound)
+	default:
+		c.github.ServeHTTP(w, r)
+	}
 }
 
 // Run works until ctx ends, through any outage.
@@ -56,6 +82,13 @@ func (c *Coordinator) Run(ctx context.Context) {
 		return
 	}
 	defer leave()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if c.github != nil {
+		tasks.Go(func() { c.github.Run(ctx) })
+	}
 	for rebuild := c.opts.Rebuild; c.hub.WaitReady(ctx) == nil; {
 		err := newShift(c).work(ctx, rebuild)
 		if c.following.Swap(false) {
