@@ -155,6 +155,19 @@ func TestBoxTakesItsCommandsProcessesWithIt(t *testing.T) {
 	testkit.View(t, url+"/c/c/events?since=start").Until(t, `"status":0,"cause":"interrupted"`)
 }
 
+func TestInterruptedBoxWaitsForTheCLIBehindAWrapper(t *testing.T) {
+	t.Parallel()
+	_, url := testkit.Serve(t, t.TempDir())
+	b := startPuppetBox(t, `trap 'echo wrapper gone; exit 9' TERM; (trap '' TERM; echo ready; exec sleep 600) &`, nil, "--url", url)
+	b.Stdout.Await(t, "ready")
+	testkit.Post(t, b.URL, testkit.Event("r", 0))
+	testkit.Must(0, b.Signal(syscall.SIGTERM))
+	b.Stdout.Await(t, "wrapper gone")
+	testkit.Post(t, b.URL, testkit.RunEnd("r"))
+	b.expectStatus(t, 9)
+	testkit.View(t, url+"/c/c/events").Until(t, "run:end")
+}
+
 func TestCoordinatorSaysHowACommandEnded(t *testing.T) {
 	t.Parallel()
 	nats := testkit.NATS(t).URL()

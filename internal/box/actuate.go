@@ -48,7 +48,7 @@ func (b *box) queueReplay(cmd protocol.Command) error {
 		return protocol.Refuse(protocol.ReasonBadTeam, "there is no team %.80q; the teams are: %s", cmd.Team, strings.Join(b.claim.Teams, ", "))
 	}
 	if b.current != nil {
-		_ = b.current.end(protocol.CauseReplay) // if it cannot be asked, it is killed
+		b.current.end(protocol.CauseReplay)
 	}
 	b.replay = &cmd
 	nudge(b.wake)

@@ -3,15 +3,14 @@ package box
 import (
 	"os"
 	"os/exec"
-	"sync/atomic"
 	"syscall"
 )
 
-// A group is a command with all the processes that it starts.
+// A group is a command with all the processes that it starts. It must be closed.
 type group struct {
-	pid    int
-	reaped atomic.Bool
-	// exited is closed once status is set and the rest of the group is killed.
+	pid   int
+	untie func()
+	// exited is closed once the command itself has exited, and status is set.
 	exited chan struct{}
 	status int
 }
@@ -21,17 +20,20 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &group{pid: cmd.Process.Pid, exited: make(chan struct{})}
+	g := &group{pid: cmd.Process.Pid, untie: untie, exited: make(chan struct{})}
 	go func() {
 		defer close(g.exited)
-		defer untie()
 		_ = cmd.Wait() // the status says it all
-		g.reaped.Store(true)
 		g.status = cmd.ProcessState.ExitCode()
 		if wait, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
 			g.status = 128 + int(wait.Signal())
 		}
-		g.signal(os.Kill) // a leftover would hold its ports against a replay
 	}()
 	return g, nil
+}
+
+// close kills what is left, which would hold its ports against a replay.
+func (g *group) close() {
+	g.signal(os.Kill)
+	g.untie()
 }

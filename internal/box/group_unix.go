@@ -16,3 +16,5 @@ func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true}
 func (g *group) signal(s os.Signal) {
 	_ = syscall.Kill(-g.pid, s.(syscall.Signal)) // the group may have gone
 }
+
+func (g *group) alive() bool { return syscall.Kill(-g.pid, 0) == nil }

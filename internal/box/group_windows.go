@@ -17,7 +17,16 @@ func ownGroup() *syscall.SysProcAttr {
 // signal kills the process tree: Windows has no gentler signal for it. Once the
 // command has exited its id may be someone else's.
 func (g *group) signal(os.Signal) {
-	if !g.reaped.Load() {
+	if g.alive() {
 		_ = exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(g.pid)).Run() // the tree may have gone
+	}
+}
+
+func (g *group) alive() bool {
+	select {
+	case <-g.exited:
+		return false
+	default:
+		return true
 	}
 }

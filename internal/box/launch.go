@@ -21,20 +21,8 @@ import (
 	"github.com/scenerelay/scenerelay/relay"
 )
 
-const (
-	// linger is how long a command that must end gets after its run:end, to write
-	// its report. The CLI would then idle for a whole scene timeout.
-	linger = time.Second
-	// termPatience is the time between SIGTERM and SIGKILL.
-	termPatience = 2 * time.Second
-	// gracePeriods bounds the wait for a run that is busy but does not stop.
-	gracePeriods = 3
-	// endingPoll is how often the box looks at a command that must end.
-	endingPoll = 20 * time.Millisecond
-
-	// StatusNotStarted is the exit status for a command that cannot be run, as in a shell.
-	StatusNotStarted = 127
-)
+// StatusNotStarted is the exit status for a command that cannot be run, as in a shell.
+const StatusNotStarted = 127
 
 // A launch is one execution of the command. The box's mutex guards it.
 type launch struct {
@@ -119,6 +107,7 @@ func (b *box) execute(l *launch) error {
 	if err != nil {
 		return err
 	}
+	defer g.close()
 	b.attend(l, g)
 	l.status = g.status
 	return nil
@@ -160,64 +149,6 @@ func (b *box) accept(l *launch, records []protocol.Record) error {
 }
 
 func isStart(r protocol.Record) bool { return r.Start }
-
-// attend waits for the command to exit, and sees that it does if it must.
-func (b *box) attend(l *launch, g *group) {
-	var poll <-chan time.Time
-	var killAt time.Time
-	for {
-		var signal os.Signal
-		select {
-		case <-g.exited:
-			return
-		case signal = <-b.Signals:
-		case <-b.wake:
-		case <-poll:
-		}
-		b.mu.Lock()
-		now := time.Now()
-		if signal != nil {
-			b.exiting = true
-			_ = l.end(protocol.CauseInterrupted) // the signal ends it too
-		} else if b.lost == protocol.KindReleased {
-			_ = l.end(protocol.CauseReleased) // if it cannot be asked, it is killed
-		}
-		switch {
-		case signal != nil && b.interrupted:
-			killAt = now
-		case signal != nil:
-			b.interrupted, killAt = true, now.Add(interruptPatience)
-			g.signal(signal)
-		case l.cause == "" || !killAt.IsZero():
-		case l.runs.active == nil && now.Sub(l.settled) > linger:
-			l.killed, killAt = true, now.Add(termPatience)
-			g.signal(syscall.SIGTERM)
-		case l.runs.active != nil && (min(now.Sub(l.heard), now.Sub(l.endBegan)) > b.Grace || now.Sub(l.endBegan) > gracePeriods*b.Grace):
-			// SIGTERM would make the CLI report every remaining scene as failed.
-			b.Logger.Warn("the run did not stop when asked; killing it")
-			l.killed, killAt = true, now
-		}
-		if l.cause != "" {
-			poll = time.After(endingPoll)
-		}
-		b.mu.Unlock()
-		if !killAt.IsZero() && !now.Before(killAt) {
-			g.signal(os.Kill)
-		}
-	}
-}
-
-// end asks the launch to end. A later cause outranks a replay.
-func (l *launch) end(cause string) error {
-	if l.cause == "" || l.cause == protocol.CauseReplay {
-		first := l.cause == ""
-		if l.cause = cause; first {
-			l.endBegan, l.cut = time.Now(), l.runs.active != nil || l.runs.unheard()
-			return l.tell(protocol.Command{Type: protocol.CommandStop})
-		}
-	}
-	return nil
-}
 
 // tell appends a command to the file that the CLI tails.
 func (l *launch) tell(cmd protocol.Command) error {
