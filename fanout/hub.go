@@ -64,6 +64,7 @@ type Hub struct {
 	vouched   atomic.Uint64 // the last connection on which a probe succeeded
 	cache     *blockCache
 	janitor   janitor
+	pleas     pleas
 	queue     queue
 
 	feedsMu sync.Mutex
@@ -86,6 +87,9 @@ func Open(o Options) (*Hub, error) {
 	}
 	if h.js, err = jetstream.New(h.nc); err == nil {
 		_, err = h.nc.Subscribe(electionSubject, func(*nats.Msg) { h.term.advance() })
+	}
+	if err == nil {
+		_, err = h.nc.Subscribe(pleaSubject, h.pleas.hear)
 	}
 	if err != nil {
 		h.nc.Close()
