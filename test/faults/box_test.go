@@ -34,7 +34,7 @@ type box struct {
 }
 
 func startBox(r *rig, channel string, flags ...string) *box {
-	args := slices.Concat([]string{"box", "--channel", channel, "--data", r.t.TempDir()}, flags, []string{"--", "sh", "-c", standIn})
+	args := slices.Concat([]string{"box", "--channel", channel, "--data", r.t.TempDir(), "--log-level", "warn"}, flags, []string{"--", "sh", "-c", standIn})
 	given := strings.Fields(testkit.Start(r.t, exec.Command(r.relay, args...)).Stdout.Await(r.t, `given (.*)\n`))
 	return &box{rig: r, channel: channel, reportURL: given[0], commandFile: given[1], token: given[2]}
 }

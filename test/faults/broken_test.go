@@ -40,7 +40,8 @@ func TestCheckerCatchesABrokenBuild(t *testing.T) {
 	}
 	overlay := testkit.WriteFile(t, "overlay.json", string(testkit.Must(json.Marshal(map[string]any{"Replace": replace}))))
 	r := startRig(t, rigOptions{relay: goBuild(t, "-overlay", overlay, "./cmd/relay")})
-	found := endure(startLoad(r, *seed), []fault{{name: "kill the relays while the store is down", strike: killWhilePending}})
+	plan := []fault{{name: "kill the relays while the store is down", strike: killWhilePending}}
+	found := trial{seed: *seed, plan: plan, tally: newTally(t)}.endure(startLoad(r, *seed))
 	t.Logf("the checker found:\n%s", found)
 	for _, s := range sabotages {
 		if len(found[s.want]) == 0 {

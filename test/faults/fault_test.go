@@ -4,6 +4,7 @@ package faults
 
 import (
 	"math/rand/v2"
+	"os"
 	"syscall"
 	"time"
 )
@@ -40,6 +41,7 @@ var faults = []fault{
 	{"kill a follower", 3, electionBound, func(s *stage) { s.crash(s.nodes[s.follower()]) }},
 	{"freeze a follower", 2, electionBound, func(s *stage) { s.freeze(s.nodes[s.follower()], s.outlastNotice) }},
 	{"cut off a follower", 2, electionBound, func(s *stage) { s.partition(s.follower(), s.outlastNotice) }},
+	{"replace a node's disk", 1, electionBound, (*stage).replaceDisk},
 	{"kill a coordinator", 3, restartBound, func(s *stage) { s.crash(s.pick(s.coordinators)) }},
 	{"freeze a coordinator", 2, restartBound, func(s *stage) { s.freeze(s.pick(s.coordinators), s.outlast) }},
 	{"restart the NATS nodes in turn", 1, restartBound, func(s *stage) { s.roll(s.nodes) }},
@@ -81,6 +83,16 @@ func (s *stage) partition(node int, meanwhile func()) {
 	s.isolate(node, true)
 	meanwhile()
 	s.isolate(node, false)
+}
+
+func (s *stage) replaceDisk() {
+	m := s.pick(s.nodes)
+	m.kill()
+	s.outlast()
+	if err := os.RemoveAll(m.dir); err != nil {
+		s.t.Fatal(err)
+	}
+	m.start()
 }
 
 func (s *stage) roll(members []*member) {

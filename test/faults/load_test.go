@@ -15,7 +15,7 @@ import (
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
-// batchSize is the mean. The largest is then the real CLI's, and all together send about 4,000 events a second.
+// batchSize is the mean. The largest is then the real CLI's, and all together send about 2,500 events a second.
 const batchSize = 25
 
 // A channel is one with its clients.
@@ -150,7 +150,9 @@ func (l *load) history(c *channel) (h History) {
 	last := Batch{Run: "last", To: 1}
 	if c.box != nil { // its spool is in order, so the last batch must go the same way
 		last = closer.batches[len(closer.batches)-1]
-		h.Commands = append(c.box.commands, Command{Outcome: protocol.Refused, Acted: c.box.acted()})
+		h.Commands = c.box.commands
+		final := &h.Commands[len(h.Commands)-1]
+		final.Acted = append(final.Acted, c.box.acted()...)
 	} else {
 		if last.Answer = closer.post(last); last.Answer == Unanswered {
 			r.t.Fatalf("%s did not take its last event", c.name)

@@ -17,7 +17,7 @@ import (
 
 const (
 	// cadence is the pause between a producer's batches, and so the least stall that can be measured.
-	cadence   = 50 * time.Millisecond
+	cadence   = 100 * time.Millisecond
 	runLength = 2000
 )
 

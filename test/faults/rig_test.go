@@ -30,6 +30,7 @@ type member struct {
 	t         *testing.T
 	name, url string // url is where it answers probe
 	probe     string
+	dir       string // a NATS node's store
 	argv      []string
 	process   *testkit.Process
 	// lives counts its starts, and serving is true from when it is ready until it is harmed.
@@ -124,7 +125,7 @@ func newRig(t *testing.T, o rigOptions) *rig {
 		}
 		m := add(&r.nodes, "nats", health, nodeCommand, "nats", "--node", name, "--data", dir, "--listen", listen, "--peer-listen", route,
 			"--health-listen", health, "--peers", strings.Join(peers, ","), "--advertise", deadEnd.address(), "--nats-token-file", tokenFile)
-		if o.natsServer != "" {
+		if m.dir = dir; o.natsServer != "" {
 			m.probe, m.argv = "/healthz", []string{o.natsServer, "-c", stockConfig(t, strings.NewReplacer(
 				"NAME", name, "DIR", dir, "TOKEN", natsToken, "0.0.0.0:4222", listen, "127.0.0.1:8222", health,
 				"listen: 0.0.0.0:6222", "listen: "+route+"\n  advertise: "+deadEnd.address(),

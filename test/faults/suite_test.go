@@ -4,16 +4,11 @@ package faults
 
 import (
 	"flag"
-	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
-
-	"github.com/scenerelay/scenerelay/protocol"
 )
 
 var (
@@ -23,18 +18,12 @@ var (
 	only       = flag.String("only", "", "inject only the faults with these `names`, separated by commas")
 )
 
+// clusters share the faults, since a run is mostly waiting.
+const clusters = 2
+
 func TestNothingIsLostThroughAnyFault(t *testing.T) {
 	t.Parallel()
-	plan := schedule(rand.New(rand.NewPCG(*seed, 2)), *faultCount)
-	if *faultCount+*eventCount == 0 && *only == "" { // the short form is mostly waiting, which two clusters can share
-		for half := range slices.Chunk(plan, (len(plan)+1)/2) {
-			t.Run("half", func(t *testing.T) {
-				t.Parallel()
-				expectSound(t, rigOptions{}, half)
-			})
-		}
-		return
-	}
+	plan := schedule(rand.New(rand.NewPCG(*seed, 0)), *faultCount)
 	if *only != "" {
 		chosen := named(strings.Split(*only, ",")...)
 		if len(chosen) == 0 {
@@ -42,19 +31,36 @@ func TestNothingIsLostThroughAnyFault(t *testing.T) {
 		}
 		plan = slices.Repeat(chosen, max(*faultCount/len(chosen), 1))
 	}
-	expectSound(t, rigOptions{}, plan)
+	total, seed := newTally(t), *seed*clusters
+	for share := range slices.Chunk(plan, (len(plan)+clusters-1)/clusters) {
+		seed++
+		trial := trial{seed: seed, plan: share, events: *eventCount / clusters, tally: total}
+		t.Run("cluster", func(t *testing.T) {
+			t.Parallel()
+			trial.expectSound(startRig(t, rigOptions{}))
+		})
+	}
 }
 
 func TestStockServersKeepTheSamePromises(t *testing.T) {
 	t.Parallel()
-	expectSound(t, rigOptions{natsServer: goBuild(t, "github.com/nats-io/nats-server/v2")},
-		named("kill the leader", "restart the NATS nodes in turn", "kill everything at once"))
+	r := startRig(t, rigOptions{natsServer: goBuild(t, "github.com/nats-io/nats-server/v2")})
+	trial{seed: *seed, plan: named("kill the leader", "restart the NATS nodes in turn", "kill everything at once"), tally: newTally(t)}.expectSound(r)
 }
 
-func expectSound(t *testing.T, o rigOptions, plan []fault) {
-	load := startLoad(startRig(t, o), *seed)
-	expectNone(t, endure(load, plan))
-	load.rig.awaitVerdicts(load.judged)
+// A trial is one cluster's share of a run.
+type trial struct {
+	seed uint64
+	// plan is repeated if it takes that to confirm so many events.
+	plan   []fault
+	events int
+	tally  *tally
+}
+
+func (tr trial) expectSound(r *rig) {
+	l := startLoad(r, tr.seed)
+	expectNone(r.t, tr.endure(l))
+	r.awaitVerdicts(l.judged)
 }
 
 func expectNone(t *testing.T, found Violations) {
@@ -63,55 +69,28 @@ func expectNone(t *testing.T, found Violations) {
 	}
 }
 
-// endure injects the faults, again if it takes that to confirm enough events, and
-// returns what the checker finds.
-func endure(l *load, plan []fault) Violations {
-	r, t, began := l.rig, l.rig.t, time.Now()
-	s := &stage{rig: r, load: l, rand: rand.New(rand.NewPCG(*seed, 3))}
-	silences, injected := map[string][]time.Duration{}, 0
-	for ; injected < len(plan) || s.confirmed() < *eventCount; injected++ {
-		f, struck := plan[injected%len(plan)], time.Now()
-		longestSilence(s.shared.viewers)
+// endure injects the faults, and returns what the checker finds.
+func (tr trial) endure(l *load) Violations {
+	s := &stage{rig: l.rig, load: l, rand: rand.New(rand.NewPCG(tr.seed, 2))}
+	for i := 0; i < len(tr.plan) || l.confirmed() < tr.events; i++ {
+		f, struck := tr.plan[i%len(tr.plan)], time.Now()
+		s.t.Logf("%s fault %d: %s", struck.Format(time.TimeOnly), i+1, f.name)
+		longestSilence(l.shared.viewers)
 		f.strike(s)
-		r.awaitReady()
+		s.awaitReady()
 		s.awaitFlow()
-		silence := longestSilence(s.shared.viewers)
-		silences[f.name] = append(silences[f.name], silence)
-		t.Logf("%s %3d %s: silent for %.2f s, whole again after %.1f s", struck.Format(time.TimeOnly), injected+1, f.name, silence.Seconds(), time.Since(struck).Seconds())
+		silence := longestSilence(l.shared.viewers)
+		tr.tally.addFault(f, silence)
+		s.t.Logf("%s: silent for %.2f s, whole again after %.1f s", f.name, silence.Seconds(), time.Since(struck).Seconds())
 	}
-
-	found, stored, outcomes := Violations{}, 0, map[protocol.Outcome]int{}
-	for name, h := range s.finish() {
+	found, histories := Violations{}, l.finish()
+	for name, h := range histories {
 		for kind, cases := range Check(h) {
 			for _, text := range cases {
 				found.add(kind, "%s: %s", name, text)
 			}
 		}
-		stored += len(h.Log)
-		for _, c := range h.Commands {
-			outcomes[c.Outcome]++
-		}
 	}
-	t.Logf("%d faults in %v; %d events confirmed and %d stored; commands %v\n%s",
-		injected, time.Since(began).Round(time.Second), s.confirmed(), stored, outcomes, table(plan, silences))
+	tr.tally.addLoad(l, histories)
 	return found
-}
-
-// table reports the time bounds. They depend on the machine, so they fail no test.
-func table(plan []fault, silences map[string][]time.Duration) string {
-	var text strings.Builder
-	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "fault\ttimes\tmedian silence\tlongest\tbound\tover it")
-	for _, name := range slices.Sorted(maps.Keys(silences)) {
-		f := plan[slices.IndexFunc(plan, func(f fault) bool { return f.name == name })]
-		times := slices.Sorted(slices.Values(silences[f.name]))
-		fmt.Fprintf(w, "%s\t%d\t%.2f s\t%.2f s", f.name, len(times), times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
-		if within, _ := slices.BinarySearch(times, f.bound); f.bound > 0 {
-			fmt.Fprintf(w, "\t%v\t%d\n", f.bound, len(times)-within)
-		} else {
-			fmt.Fprint(w, "\t-\t-\n")
-		}
-	}
-	w.Flush()
-	return text.String()
 }
