@@ -5,6 +5,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
@@ -48,6 +49,9 @@ func TestNginxOfTheManualCarriesEverythingAndOutlivesRelays(t *testing.T) {
 		awaitReadiness(t, url, "ok")
 		relays, site = append(relays, relay), strings.Replace(site, fmt.Sprintf("127.0.0.1:%d ", 4780+i), strings.TrimPrefix(url, "http://")+" ", 1)
 	}
+	coordinator := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }))
+	defer coordinator.Close()
+	site = strings.NewReplacer("127.0.0.1:4783 ", testkit.SteadyAddress()+" ", "127.0.0.1:4784 ", coordinator.Listener.Addr().String()+" ").Replace(site)
 	url, token := startNginx(t, address, site), testkit.Token(secret, "acme/shop #1", "view,publish")
 	channel, bearer := url+"/c/acme%2Fshop%20%231", []string{"Authorization", "Bearer " + token}
 
@@ -61,6 +65,10 @@ func TestNginxOfTheManualCarriesEverythingAndOutlivesRelays(t *testing.T) {
 	}
 	if reply := testkit.Call(t, http.MethodGet, url+"/metrics", ""); reply.Status != http.StatusNotFound {
 		t.Errorf("/metrics is public: %d", reply.Status)
+	}
+
+	if reply := testkit.Call(t, http.MethodPost, url+"/webhooks/github", "{}"); reply.Status != http.StatusTeapot {
+		t.Errorf("a webhook did not reach the coordinator that is up: %d", reply.Status)
 	}
 
 	relays[0].Kill()
