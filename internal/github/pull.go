@@ -2,7 +2,6 @@ package github
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/scenerelay/scenerelay/fanout"
@@ -53,8 +52,8 @@ func (w *worker) follow(ctx context.Context, j *job, tried time.Duration) error 
 		}
 		return nil
 	}
-	if now != told && tried < apiLag {
-		return errors.Join(unchecked, errNotYet)
+	if now != told && tried < apiLag && time.Since(j.At) < freshNews {
+		return errNotYet
 	}
 	return unchecked
 }
