@@ -43,7 +43,8 @@ type Board struct {
 	folds *simplelru.LRU[fanout.RunID, *sharedFold]
 	// The store has answered without a break from steady until confirmed.
 	steady, confirmed time.Time
-	awaited           int // the watches that have yet to catch up
+	lost              uint64 // see Lost
+	awaited           int    // the watches that have yet to catch up
 }
 
 // A channel is the mirror of one. The board's lock guards it.
@@ -118,12 +119,23 @@ func (b *Board) setRecord(e fanout.Entry) {
 	if record == nil || !record.Status.Active() {
 		b.folds.Remove(id)
 	}
+	if e.Revision == 0 {
+		b.lost++
+	}
 	c := b.channel(id.Channel)
 	c.revise(id.Run, c.records[id.Run], record, b.version+1)
 	if c.records[id.Run] = record; record == nil {
 		delete(c.records, id.Run)
 	}
 	b.changed(c)
+}
+
+// Lost counts the records that have gone from KV without being deleted, as when
+// someone removes the whole bucket.
+func (b *Board) Lost() uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.lost
 }
 
 func (b *Board) setOwner(o protocol.Owner) {

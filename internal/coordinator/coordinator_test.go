@@ -93,6 +93,12 @@ func (s store) await(key string, want runstate.Status) (r *board.Record) {
 	return r
 }
 
+func (s store) deleteBucket() {
+	if err := testkit.Must(jetstream.New(testkit.Connect(s, s.url))).DeleteKeyValue(s.Context(), "scenetest_runs"); err != nil {
+		s.Fatal(err)
+	}
+}
+
 func (s store) own(channel, claim string) *fanout.Ownership {
 	o := testkit.Must(s.hub.Own(testkit.Context(s), channel, protocol.Claim{ID: claim}, nil))
 	s.Cleanup(o.Close)
@@ -142,9 +148,7 @@ func TestEveryRecordingGetsItsVerdictLiveAndRebuilt(t *testing.T) {
 
 	replicas[0].stop()
 	replicas[1].stop()
-	if err := testkit.Must(jetstream.New(testkit.Connect(t, s.url))).DeleteKeyValue(t.Context(), "scenetest_runs"); err != nil {
-		t.Fatal(err)
-	}
+	s.deleteBucket()
 	for key, rebuilt := range settled(s.start(o).board) {
 		if !reflect.DeepEqual(rebuilt, live[key]) {
 			t.Errorf("%s was %+v\nand is rebuilt as %+v", key, live[key], rebuilt)
@@ -302,6 +306,15 @@ func TestDamagedStateIsMadeAgain(t *testing.T) {
 	s.await("c/garbled", runstate.Failed)
 	s.start(coordinator.Options{Rebuild: true})
 	s.await("c/wrong", runstate.Failed)
+}
+
+func TestABucketThatIsDeletedUnderARunningCoordinatorIsRebuilt(t *testing.T) {
+	s := newStore(t)
+	c := s.start(coordinator.Options{})
+	s.add("c", testkit.NewScript("r", 1).Fail("a").End())
+	testkit.Eventually(t, "the tile shows", func() bool { return c.board.Tile("c").Runs == 1 })
+	s.deleteBucket()
+	s.await("c/r", runstate.Failed)
 }
 
 func TestTheCoordinatorFollowsAStoreThatWasWiped(t *testing.T) {

@@ -27,6 +27,8 @@ type shift struct {
 	bucket fanout.Bucket
 	store  int64
 	due    chan *run
+	// lost is the board's count when the shift began.
+	lost uint64
 
 	mu   sync.Mutex
 	runs map[fanout.RunID]*run
@@ -59,7 +61,7 @@ type run struct {
 }
 
 func newShift(c *Coordinator) *shift {
-	return &shift{Coordinator: c, bucket: board.Bucket(c.hub), due: make(chan *run), runs: map[fanout.RunID]*run{}}
+	return &shift{Coordinator: c, bucket: board.Bucket(c.hub), due: make(chan *run), lost: c.board.Lost(), runs: map[fanout.RunID]*run{}}
 }
 
 func (s *shift) work(ctx context.Context, rebuild bool) error {
@@ -183,7 +185,9 @@ func (r *run) lull() board.Lull {
 // review finds the runs that have gone silent, come back, or settled. It is
 // called when the log has no more, so that our own delay never counts as silence.
 func (s *shift) review() error {
-	s.following.Store(true)
+	if s.following.Store(true); s.board.Lost() != s.lost {
+		return fanout.ErrDisturbed
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.metrics.live.Set(float64(len(s.runs)))
