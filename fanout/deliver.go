@@ -46,6 +46,7 @@ func (f *feed) deliver(chain []*Envelope) {
 	}
 	began := time.Now()
 	for _, b := range makeBlocks(chain, int(f.viewers.Load())) {
+		f.hub.metrics.offered.Add(float64(b.Count * b.Audience))
 		f.sweep(b, func(v *view) {
 			if b.Run == "" { // a run was removed, and must leave memory too
 				f.hub.cache.end(v.era)

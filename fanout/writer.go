@@ -34,6 +34,7 @@ type writer struct {
 func (w *writer) run() {
 	ctx, idle, pauses := w.hub.ctx, time.NewTimer(writerLinger), newPauses()
 	defer idle.Stop()
+	race := w.hub.contend(w.channel)
 	for {
 		waiting := w.peek(false)
 		if len(waiting) == 0 {
@@ -49,6 +50,7 @@ func (w *writer) run() {
 			}
 			continue
 		}
+		race.yield(ctx)
 		w.hub.queue.turns <- struct{}{}
 		waiting = w.peek(false)
 		err := w.step(ctx, waiting)
@@ -56,9 +58,11 @@ func (w *writer) run() {
 		switch {
 		case err == nil:
 			pauses.Reset()
+			race.done()
 		case errors.Is(err, ErrConflict):
 			w.ledger = nil
 			w.hub.metrics.conflicts.Inc()
+			race.lost()
 			_ = sleep(ctx, min(pauses.NextBackOff(), 5*firstPause)) // a longer pause would starve it
 		default:
 			if ctx.Err() != nil {
@@ -71,6 +75,7 @@ func (w *writer) run() {
 			}
 			w.ledger = nil
 			w.finish(len(waiting))
+			race.done()
 		}
 	}
 }

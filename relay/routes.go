@@ -59,7 +59,7 @@ func (n *Node) newRouter() chi.Router {
 	router := chi.NewRouter()
 	for _, rt := range n.routes() {
 		router.Method(rt.method, rt.pattern, n.guard(rt))
-		if rt.options&anyHost != 0 { // some load balancers probe with HEAD
+		if rt.options&anyHost != 0 && rt.method == http.MethodGet { // some load balancers probe with HEAD
 			router.Head(rt.pattern, n.guard(rt))
 		}
 	}
