@@ -168,3 +168,14 @@ func TestTokensFromTheCommandLineWorkOverTLSUntilRevokedAndReachNoLog(t *testing
 		}
 	}
 }
+
+func TestMetricsNameNoChannel(t *testing.T) {
+	t.Parallel()
+	_, url := testkit.Serve(t, t.TempDir())
+	testkit.View(t, url+"/c/private-name/ws")
+	testkit.Post(t, url+"/c/private-name/events", testkit.Event("private-run", 0))
+	testkit.Call(t, http.MethodPost, url+"/c/private-name/stop", "")
+	if metrics := testkit.Call(t, http.MethodGet, url+"/metrics", "").Body; strings.Contains(metrics, "private") || !strings.Contains(metrics, "scenerelay_events_stored_total 1") {
+		t.Errorf("got %s", metrics)
+	}
+}
