@@ -46,6 +46,7 @@ Examples:
 			app.String("public-url", "", "the `URL` at which people reach this relay, for links"),
 			app.Strings("allow-origin", "an `ORIGIN` whose pages may call this relay"),
 		}, app.TLSFlags(), app.NATSFlags("`URLS` of NATS servers to use in place of the embedded one"), []cli.Flag{
+			app.String("nats-listen", "", "loopback `ADDRESS` at which other programs may reach the embedded NATS server"),
 			app.Int("replicas", 0, "`N` copies of the store (default: 3 in a NATS cluster, else 1)"),
 			app.Duration("max-age", fanout.DefaultMaxAge, "how long after it began a run is kept"),
 			app.Size("max-bytes", "`SIZE` of the log (default: 8GiB, or less if the embedded store's disk is small)"),
@@ -77,11 +78,12 @@ func serve(ctx context.Context, c *cli.Command) (err error) {
 	defer listener.Close()
 
 	metrics := app.NewMetrics()
-	hub, closeHub, err := openHub(ctx, c, log, metrics)
+	store, err := openStore(ctx, c, log, metrics)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, closeHub()) }()
+	defer func() { err = errors.Join(err, store.close()) }()
+	hub := store.hub
 
 	node, err := relay.NewNode(relay.NodeOptions{
 		Hub: hub, Logger: log, Metrics: metrics, Coordinator: coordinator,
@@ -101,6 +103,9 @@ func serve(ctx context.Context, c *cli.Command) (err error) {
 	background.Go(func() { hub.Retain(ctx) })
 
 	greet(c, listener.URL())
+	if c.String("nats-listen") != "" {
+		fmt.Printf("NATS is listening on %s\n", store.natsURL)
+	}
 	return listener.Serve(ctx, node, log, node.Drain)
 }
 
@@ -108,6 +113,15 @@ func serve(ctx context.Context, c *cli.Command) (err error) {
 func checkExposure(c *cli.Command) error {
 	if c.Args().Present() {
 		return fmt.Errorf("serve takes no arguments, but got %q; see `relay serve --help`", c.Args().First())
+	}
+	switch address := c.String("nats-listen"); {
+	case address == "":
+	case c.String("nats") != "":
+		return errors.New("--nats-listen is for the embedded NATS server, which --nats replaces")
+	case !auth.IsLoopback(address):
+		return fmt.Errorf("--nats-listen takes a loopback address such as 127.0.0.1:4222, not %q; use `relay nats` to share a store between machines", address)
+	case c.String("secret-file") != "" && c.String("nats-token-file") == "":
+		return errors.New("a NATS client can read and forge everything, so with --secret-file, --nats-listen needs --nats-token-file")
 	}
 	if file := c.String("secret-file"); file != "" {
 		_, err := auth.ReadSecrets(file)
@@ -134,41 +148,62 @@ func ownCoordinator(c *cli.Command) (*relay.CoordinatorOptions, error) {
 	return nil, nil
 }
 
-// openHub opens the log, on an embedded NATS server unless --nats names others.
-func openHub(ctx context.Context, c *cli.Command, log *slog.Logger, metrics prometheus.Registerer) (*fanout.Hub, func() error, error) {
+type store struct {
+	hub *fanout.Hub
+	// natsURL is where the embedded server listens, with --nats-listen.
+	natsURL string
+	close   func() error
+}
+
+// openStore opens the log, on an embedded NATS server unless --nats names others.
+func openStore(ctx context.Context, c *cli.Command, log *slog.Logger, metrics prometheus.Registerer) (*store, error) {
 	o, err := app.HubOptions(c)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	o.Logger, o.Metrics, o.Replicas = log, metrics, c.Int("replicas")
 	o.Retention = fanout.Retention{MaxAge: c.Duration("max-age"), MaxBytes: app.SizeOf(c, "max-bytes"), ChannelBytes: app.SizeOf(c, "max-channel-bytes")}
-	closeServer := func() error { return nil }
+	closeServer, natsURL := func() error { return nil }, ""
 	if o.URL == "" {
 		if o.Replicas > 1 {
-			return nil, nil, errors.New("--replicas needs a NATS cluster; name it with --nats")
+			return nil, errors.New("--replicas needs a NATS cluster; name it with --nats")
 		}
-		server, err := natsembed.Start(natsembed.Options{Dir: c.String("data"), Logger: log})
-		if errors.Is(err, natsembed.ErrLocked) {
-			err = fmt.Errorf("%w; stop that one, or choose another folder with --data", err)
-		}
+		server, err := embedNATS(c, log)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		o.NATS, o.Health, closeServer = append(o.NATS, server.InProcess()), server.Health, server.Close
+		natsURL = server.URL()
 		o.Retention.MaxBytes = cmp.Or(o.Retention.MaxBytes, min(fanout.DefaultMaxBytes, server.Capacity()/2))
 	}
 	hub, err := fanout.Open(o)
 	if err != nil {
-		return nil, nil, errors.Join(err, closeServer())
+		return nil, errors.Join(err, closeServer())
 	}
 	patience, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
 	_ = hub.WaitReady(patience) // the hub logs why not, and keeps trying
-	return hub, func() error {
+	return &store{hub, natsURL, func() error {
 		patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushPatience)
 		defer cancel()
 		return errors.Join(hub.Close(patience), closeServer())
-	}, nil
+	}}, nil
+}
+
+func embedNATS(c *cli.Command, log *slog.Logger) (_ *natsembed.Server, err error) {
+	o := natsembed.Options{Dir: c.String("data"), Listen: c.String("nats-listen"), Logger: log}
+	if file := c.String("nats-token-file"); file != "" {
+		if o.Token, err = app.ReadToken(file); err != nil {
+			return nil, err
+		} else if o.Token == "" {
+			return nil, fmt.Errorf("--nats-token-file %q is empty", file)
+		}
+	}
+	server, err := natsembed.Start(o)
+	if errors.Is(err, natsembed.ErrLocked) {
+		err = fmt.Errorf("%w; stop that one, or choose another folder with --data", err)
+	}
+	return server, err
 }
 
 func greet(c *cli.Command, local string) {
