@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -87,5 +88,27 @@ func TestAFollowerCatchesUpThoughTheLogNeverRests(t *testing.T) {
 	}, func() error { return done })
 	if !errors.Is(err, done) {
 		t.Fatal(err)
+	}
+}
+
+func TestASlowHubGetsItsTurnOnAChannelThatAnotherKeepsBusy(t *testing.T) {
+	t.Parallel()
+	url := testkit.NATS(t).URL()
+	near := testkit.Hub(t, fanout.Options{URL: url})
+	far := testkit.Hub(t, fanout.Options{URL: testkit.LossyLink(t, url, func(string, []byte) bool {
+		time.Sleep(20 * time.Millisecond)
+		return false
+	})})
+	ctx, cancel := context.WithCancel(t.Context())
+	var busy sync.WaitGroup
+	defer busy.Wait()
+	defer cancel()
+	busy.Go(func() {
+		for n := 0; ctx.Err() == nil; n++ {
+			_, _ = testkit.Must(near.Append("c", testkit.Run("near", n, n+1))).Wait(ctx)
+		}
+	})
+	for n := range 3 {
+		testkit.Store(t, far, "c", testkit.Run("far", n, n+1))
 	}
 }
