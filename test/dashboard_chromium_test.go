@@ -206,3 +206,10 @@ func (b *browserTab) press(keys string) {
 	b.t.Helper()
 	inTab(b, chromedp.KeyEvent(keys))
 }
+
+// choose picks an option of a select.
+func (b *browserTab) choose(selector, value string) {
+	b.t.Helper()
+	b.is(fmt.Sprintf("((e) => (e.value = %s, e.dispatchEvent(new Event('change', {bubbles: true})), e.value))($(%s))", jsText(value), jsText(selector)), value)
+	inTab(b, script[chromedp.Void]("await frame()"))
+}

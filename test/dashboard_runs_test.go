@@ -28,7 +28,9 @@ func startWatchedRelay(t testing.TB, o relay.NodeOptions) watchedRelay {
 	return watchedRelay{testkit.StartRelay(t, o), t}
 }
 
-func (r watchedRelay) page(channel string) string { return r.URL + "/c/" + url.PathEscape(channel) + "/" }
+func (r watchedRelay) page(channel string) string {
+	return r.URL + "/c/" + url.PathEscape(channel) + "/"
+}
 
 // store appends unnumbered events, in batches that the relay's queue can hold.
 func (r watchedRelay) store(channel string, events ...string) {
@@ -130,4 +132,17 @@ func (s *runScript) finish(scenes int) *runScript {
 func (s *runScript) take() (events []string) {
 	events, s.events = s.events, nil
 	return events
+}
+
+// expectCommand waits for a stand-in's next command.
+func expectCommand(t testing.TB, commands <-chan protocol.Command, want protocol.Command) {
+	t.Helper()
+	select {
+	case got := <-commands:
+		if got.RunID = ""; got != want {
+			t.Fatalf("the box got %+v, want %+v", got, want)
+		}
+	case <-testkit.Context(t).Done():
+		t.Fatalf("the box never got %+v", want)
+	}
 }

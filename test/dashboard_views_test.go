@@ -26,7 +26,7 @@ func (b *browserTab) inspect(name string) {
 	defer b.use(lightScreen)
 	for _, s := range []screen{lightScreen, darkScreen, phoneScreen} {
 		b.use(s)
-		b.is("await frame(), await frame(), await frame(), document.documentElement.dataset.theme", s.scheme)
+		b.is("await frame(), await frame(), await frame(), getComputedStyle(document.body).backgroundColor === 'rgb(13, 15, 20)'", fmt.Sprint(s == darkScreen))
 		if *screenshots != "" {
 			if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+s.name+".png"), inTab(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
 				b.t.Fatal(err)

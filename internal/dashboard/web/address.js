@@ -7,6 +7,9 @@ export const pageChannel = decodeURIComponent(segment ?? "");
 
 export const hasTokenInPath = prefix !== "";
 
+/** @param {string} path one of this page's addresses */
+export const withoutToken = (path) => path.slice(prefix.length) || "/";
+
 /**
  * @param {string} path
  * @param {Record<string, string | number | undefined>} [query] of which empty values are left out

@@ -1,4 +1,4 @@
-import { hasTokenInPath, pageChannel } from "./address.js";
+import { hasTokenInPath, pageChannel, withoutToken } from "./address.js";
 import { h, redraw } from "./lib/dom.js";
 import { sentence } from "./lib/format.js";
 import { session, signIn } from "./session.js";
@@ -38,7 +38,7 @@ export function signInPage(signedIn) {
   return h("main.sign-in", null, h("h1.unseen", null, "Sign in"), placeholder("lock", title,
     h("p", null, explanation ?? sentence(session?.error ?? "")),
     hasTokenInPath
-      ? h("p", null, h("a", { href: location.pathname.replace(/^\/t\/[^/]+/, "") + location.search }, "Open this page without the token in its address"))
+      ? h("p", null, h("a", { href: withoutToken(location.pathname) + location.search }, "Open this page without the token in its address"))
       : h("form", { onsubmit },
         h("input", { name: "token", type: "password", required: true, autocomplete: "off", placeholder: "Token or sign-in link", "aria-label": "Token or sign-in link" }),
         h("button.button.primary", null, "Sign in")),

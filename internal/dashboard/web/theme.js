@@ -2,12 +2,12 @@
 
 import { recall, remember } from "./lib/storage.js";
 
-export const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
 export const isDark = () => (recall("theme") ? recall("theme") === "dark" : systemIsDark.matches);
 
 function apply() {
-  document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+  document.documentElement.dataset.theme = recall("theme");
 }
 
 /** Choosing the system's own theme goes back to following the system. */
@@ -17,6 +17,5 @@ export function toggleTheme() {
   apply();
 }
 
-systemIsDark.addEventListener("change", apply);
 addEventListener("storage", apply);
 apply();

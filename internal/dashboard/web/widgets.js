@@ -23,15 +23,16 @@ let justCopied = "";
 
 /** The clipboard API exists only on HTTPS and localhost. @param {string} text */
 async function copy(text) {
-  if (navigator.clipboard) {
+  try {
     await navigator.clipboard.writeText(text);
-    return;
+  } catch {
+    document.oncopy = (event) => {
+      event.clipboardData?.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.execCommand("copy");
+    document.oncopy = null;
   }
-  document.addEventListener("copy", (event) => {
-    event.clipboardData?.setData("text/plain", text);
-    event.preventDefault();
-  }, { once: true });
-  document.execCommand("copy");
 }
 
 /** @type {(name: IconName, label: string, text: () => string) => ReturnType<typeof button>} */
@@ -46,7 +47,8 @@ export function copyButton(name, label, text) {
 }
 
 /** A command to paste into a terminal. @type {(label: string, command: string) => ReturnType<typeof h>} */
-export const commandLine = (label, command) => h(".command", null, h("code", null, command), copyButton("copy", label, () => command));
+export const commandLine = (label, command) => h(".command", null,
+  h("code", null, command.split(/( )/).map((word) => (word === " " ? word : h("span", null, word)))), copyButton("copy", label, () => command));
 
 /** @param {string} text */
 export const shellWord = (text) => (/^[\w:./@%+=,-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);

@@ -5,7 +5,7 @@ import { count, number, sentence } from "../lib/format.js";
 import { inPlace } from "../lib/listbox.js";
 import { look } from "../status.js";
 import { banner } from "../widgets.js";
-import { go, linkTo } from "./store.js";
+import { go, linkTo } from "./place.js";
 
 /** @import { ChannelFrame, RunFrame } from "../frames.js" */
 

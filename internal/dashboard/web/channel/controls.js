@@ -5,7 +5,8 @@ import { now, session } from "../session.js";
 import { isActive } from "../status.js";
 import { button } from "../widgets.js";
 import { addOwnNotice, lastCommand } from "./notices.js";
-import { go, store, wantedRun } from "./store.js";
+import { go } from "./place.js";
+import { isFollowing, store, wantedRun } from "./store.js";
 
 /** @import { ChannelFrame, Command, Result } from "../frames.js" */
 
@@ -40,7 +41,7 @@ async function send(command) {
   const result = await post(command);
   pending.delete(command.type);
   announce(result);
-  if (result.ok && command.type === "run:replay") go({ follow: true }, "replace");
+  if (result.ok && command.type === "run:replay" && !isFollowing()) go({ follow: true }, "replace");
   redraw();
 }
 

@@ -14,7 +14,8 @@ import { controls } from "./controls.js";
 import { addNotice, notices } from "./notices.js";
 import { scenePane } from "./scene.js";
 import { sceneList } from "./scenes.js";
-import { moves, receive, store, wantedRun, wantedScene } from "./store.js";
+import { moves } from "./place.js";
+import { receive, store, wantedRun, wantedScene } from "./store.js";
 import { summary } from "./summary.js";
 
 /**

@@ -1,5 +1,6 @@
 // The open scene: what went wrong, its history, its timeline and its steps.
 
+import { withoutToken } from "../address.js";
 import { ansi, plain } from "../lib/ansi.js";
 import { h, memo } from "../lib/dom.js";
 import { count, dateAndTime, duration, number } from "../lib/format.js";
@@ -11,7 +12,8 @@ import { timeIn } from "./clock.js";
 import { replayButton } from "./controls.js";
 import { sceneName } from "./scenes.js";
 import { stepList, stepsOf } from "./steps.js";
-import { go, linkTo, OUTSIDE, store } from "./store.js";
+import { go, linkTo } from "./place.js";
+import { OUTSIDE, store } from "./store.js";
 import { timeline } from "./timeline.js";
 
 /** @import { ChannelFrame, RunFrame, SceneFrame } from "../frames.js" */
@@ -47,7 +49,7 @@ const problemList = memo((/** @type {SceneFrame} */ scene) => {
 const report = (scene, run) => [
   `${look(scene.status).label}: ${sceneName(scene, run)}${scene.file ? ` (${scene.file})` : ""}`,
   ...problemsOf(scene).map(({ title, actor, text }) => `${title}${actor ? ` [${actor}]` : ""}: ${plain(text)}`),
-  location.origin + linkTo({ run: run.id, scene: scene.i }).replace(/^\/t\/[^/]+/, ""),
+  location.origin + withoutToken(linkTo({ run: run.id, scene: scene.i })),
 ].join("\n");
 
 /** @type {(scene: SceneFrame, run: RunFrame, channel: ChannelFrame) => ReturnType<typeof h> | false} */
@@ -76,9 +78,9 @@ export function scenePane(run, channel, live) {
   }
   const scene = open.head;
   const steps = stepsOf(open);
-  const underWay = isActive(run.status) && !scene.reported;
+  const underWay = isActive(run.status) && !scene.reported && scene.i !== OUTSIDE;
   const end = underWay ? timeIn(run) : scene.start + scene.duration;
-  return h("section.card.pane", { ...props, key: `${run.id}\n${scene.i}`, "data-status": scene.status },
+  return h("section.card.pane", { ...props, key: `${run.id}\n${scene.i}`, "data-status": scene.status, class: !isActive(run.status) && "over" },
     h(".pane-head", null,
       h(".pane-title", null,
         h("h2", { id: "scene-name" }, sceneName(scene, run)),

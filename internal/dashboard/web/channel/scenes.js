@@ -6,7 +6,8 @@ import { duration, matcher } from "../lib/format.js";
 import { Listbox } from "../lib/listbox.js";
 import { isActive, mark } from "../status.js";
 import { filters, searchField } from "../widgets.js";
-import { go, isFollowing, linkTo, OUTSIDE, store, wantedScene } from "./store.js";
+import { go, here, linkTo } from "./place.js";
+import { isFollowing, OUTSIDE, store, wantedScene } from "./store.js";
 
 /**
  * @import { RunFrame, SceneRow } from "../frames.js"
@@ -25,7 +26,8 @@ const FILTERS = [
 const list = new Listbox(52);
 let filter = "all";
 let query = "";
-/** The run and scene that the list last scrolled to. */
+const stacked = matchMedia("(width < 900px)");
+/** What the user had chosen when the list last scrolled. */
 let revealed = "";
 
 /** @type {(scene: SceneRow, run: RunFrame) => string} */
@@ -35,6 +37,7 @@ export const sceneName = (scene, run) => (scene.i === OUTSIDE ? (run.swarm ? "Sw
 const ranked = memo((/** @type {Table<SceneRow>} */ table, /** @type {number} */ _version) => {
   const rank = (/** @type {SceneRow} */ { status }) => (status === "failed" ? 0 : status === "passed" ? 2 : 1);
   const present = table.rows.filter((scene) => scene.i !== OUTSIDE || scene.steps > 0);
+  if (present[0]?.i === OUTSIDE) present.push(...present.splice(0, 1));
   return [0, 1, 2].flatMap((wanted) => present.filter((scene) => rank(scene) === wanted));
 });
 
@@ -63,13 +66,18 @@ export function sceneList(run) {
   const groups = searched(ranked(store.scenes, store.scenes.version), query);
   const { items } = groups.find(({ id }) => id === filter) ?? groups[0];
   const chosen = placeOf(items, wantedScene());
-  const reveal = (/** @type {number | undefined} */ i) => `${run.id}\n${i}\n${filter}\n${query}`;
-  if (chosen >= 0 && revealed !== reveal(wantedScene())) {
-    revealed = reveal(wantedScene());
+  // The list moves for the user's choices, and not as a live run goes from scene to scene.
+  const choices = JSON.stringify([run.id, here(), filter, query]);
+  if (chosen >= 0 && revealed !== choices) {
+    revealed = choices;
     list.reveal(chosen);
   }
-  /** @param {SceneRow} scene */
-  const choose = ({ i }) => go({ run: run.id, scene: i, follow: isFollowing() }, "replace");
+  /** @type {(scene: SceneRow, clicked?: boolean) => void} */
+  const choose = ({ i }, clicked) => {
+    go({ run: run.id, scene: i, follow: isFollowing() }, "replace");
+    // On a narrow screen the open scene is below the list.
+    if (clicked && stacked.matches) document.getElementById("search")?.closest("section")?.scrollIntoView();
+  };
   const nothing = query || filter !== "all" ? "No scene matches." : isActive(run.status) ? "No scene has started yet." : "This run played no scenes.";
   return h("section.card.scenes", { "aria-label": "Scenes" },
     h(".scenes-tools", null, searchField("Search scenes", query, (value) => (query = value)), filters("Show scenes", groups, filter, (id) => (filter = id))),

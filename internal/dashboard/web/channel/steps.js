@@ -61,7 +61,7 @@ export function showStep(scene, step) {
 }
 
 /** @type {Record<ReturnType<typeof toneOf>, [IconName, string]>} */
-const SIGNS = { plain: ["dash", "Done"], busy: ["spinner", "Not ended"], good: ["check", "Held"], bad: ["cross", "Failed"], warn: ["warning", "Warning"] };
+const SIGNS = { plain: ["dash", "Done"], busy: ["clock", "Not ended"], good: ["check", "Held"], bad: ["cross", "Failed"], warn: ["warning", "Warning"] };
 
 /** @type {(step: Step, close: () => void) => ReturnType<typeof h>} */
 function inspector(step, close) {

@@ -1,7 +1,6 @@
 // What the relay has said about this channel, and which part of it is on show.
 
-import { channelAddress, pageChannel, queryValue } from "../address.js";
-import { redraw } from "../lib/dom.js";
+import { go, here } from "./place.js";
 
 /** @import { Action, Assertion, ChannelFrame, Frame, RowsFrame, RunFrame, SceneFrame, SceneRow, Warning, WatchersFrame } from "../frames.js" */
 
@@ -46,7 +45,7 @@ export const store = {
 export function receive(frame) {
   switch (frame.kind) {
     case "channel":
-      if (isFollowing() && queryValue("run") && queryValue("run") !== frame.runs[0]?.id) go({ follow: true }, "replace");
+      if (isFollowing() && here().run && here().run !== frame.runs[0]?.id) go({ follow: true }, "replace");
       store.channel = frame;
       break;
     case "watchers":
@@ -70,40 +69,15 @@ export function receive(frame) {
 }
 
 /** Whether the page moves on to each new run. Choosing a scene does not stop that; choosing a run does. */
-export const isFollowing = () => !queryValue("run") || history.state?.follow === true;
+export const isFollowing = () => !here().run || here().follow === true;
 
-export const wantedRun = () => queryValue("run") || store.channel?.runs[0]?.id || "";
+export const wantedRun = () => here().run || store.channel?.runs[0]?.id || "";
 
 /** The scene in the address, or else the one that the relay suggests. */
 export function wantedScene() {
   const { run, scenes } = store;
+  const { scene, key } = here();
   if (run?.id !== wantedRun()) return undefined;
-  const asked = queryValue("scene");
-  if (/^\d+$/.test(asked) && Number(asked) <= run.scenes) return Number(asked);
-  const key = queryValue("key");
+  if (scene !== undefined && scene <= run.scenes) return scene;
   return (key && scenes.rows.find((row) => row?.key === key)?.i) || run.suggested;
 }
-
-/** @typedef {{run?: string, scene?: number, key?: string, follow?: boolean}} Place */
-
-/** @param {Place} place */
-export const linkTo = ({ run, scene, key }) => channelAddress(pageChannel, "", { run, scene: scene?.toString(), key });
-
-/** Fires when the address has changed. */
-export const moves = new EventTarget();
-
-/**
- * @param {Place} place
- * @param {"push" | "replace"} [entry] what becomes of the browser's history
- */
-export function go(place, entry = "push") {
-  history[`${entry}State`]({ follow: place.follow }, "", linkTo(place));
-  moved();
-}
-
-function moved() {
-  moves.dispatchEvent(new Event("move"));
-  redraw();
-}
-
-addEventListener("popstate", moved);

@@ -9,12 +9,13 @@ import { now } from "../session.js";
 import { look, mark, progress, tally } from "../status.js";
 import { timeIn } from "./clock.js";
 import { button } from "../widgets.js";
-import { go, isFollowing, linkTo } from "./store.js";
+import { go, linkTo } from "./place.js";
+import { isFollowing } from "./store.js";
 
 /**
  * @import { ChannelFrame, RunFrame, Standing } from "../frames.js"
  * @import { Child } from "../lib/dom.js"
- * @import { Place } from "./store.js"
+ * @import { Place } from "./place.js"
  */
 
 /** @param {string} revision */
@@ -99,7 +100,7 @@ export function summary(run, channel, live) {
       figure("done", "Scenes", outOf(run.done, run.sceneCount)),
       figure("failing", "Failing", number(run.failing), run.failing > 0 && "bad"),
       figure("flaky", "Flaky", number(run.flaky), run.flaky > 0 && "warn"),
-      figure("assertions", "Assertions held", outOf(assertions.passed, assertions.total)),
+      figure("assertions", "Assertions", outOf(assertions.passed, assertions.total)),
       figure("warnings", "Warnings", number(warnings), warnings > 0 && "warn"),
       figure("duration", "Duration", duration(run.duration || timeIn(run) - run.first))),
     h(".run-tools", null, picker(run, channel), download(run, "events.jsonl", "JSONL"), download(run, "junit.xml", "JUnit")),

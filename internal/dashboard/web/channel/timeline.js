@@ -18,8 +18,8 @@ import { choicesIn, isAction, isSame, showStep, startOf, wordsOf } from "./steps
 /** The least time that can fill the width, in milliseconds. */
 const CLOSEST = 10;
 const TICK_PIXELS = 84;
-/** A bar narrower than this has no room for words. */
-const LABEL_PIXELS = 28;
+/** Anything narrower has no room for words. */
+const LABEL_PIXELS = 32;
 
 const list = new VirtualList(36);
 const plot = new Size();
@@ -58,7 +58,10 @@ function axis({ from, to }, origin) {
   const ticks = Array.from({ length: Math.floor((to - origin) / spacing) - first + 1 }, (_, i) => (first + i) * spacing);
   const label = (/** @type {number} */ ms) => (to - origin < 60_000 ? `${ms / 1000} s` : stopwatch(ms, spacing < 1000 ? 3 : 0));
   return h(".axis", { "aria-hidden": true, drawn: plot.follow },
-    ticks.map((ms) => h("span", { style: { left: `${(100 * (origin + ms - from)) / (to - from)}%` } }, label(ms))));
+    ticks.map((ms) => {
+      const left = (plot.width * (origin + ms - from)) / (to - from);
+      return h("span", { style: { left: `${left}px` } }, plot.width - left >= LABEL_PIXELS && label(ms));
+    }));
 }
 
 /**

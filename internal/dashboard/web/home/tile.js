@@ -11,11 +11,11 @@ import { badge, look, progress, scenesDone, verdict } from "../status.js";
 /** The one most telling thing about a channel. @param {Tile} tile */
 function note({ run, commit }) {
   if (!run) return "A box is connected";
-  if (run.failures?.length) return plain(run.failures.join(", "));
+  if (run.failures?.length) return `Failing: ${plain(run.failures.join(", "))}`;
   if (run.status === "passed" && commit?.status === "failed") return "The latest run passed, but its commit still fails";
   if (run.status === "abandoned" && run.started) return run.died ? `Never finished: ${run.died}` : "Never finished";
   if (run.partial) return `Partial run${run.file ? ` of ${run.file}` : ""}`;
-  if (!run.started && run.done === 0) return "A swarm, or a run whose start has not come";
+  if (!run.started && run.done === 0) return "A swarm: steps, but no scenes or verdict";
   return run.duration ? `Took ${duration(run.duration)}` : `Started ${ago(now() - run.began)}`;
 }
 

@@ -51,7 +51,7 @@ let afterDraw = [];
 function setProp(element, name, value, old) {
   if (name === "drawn") {
     if (typeof value === "function") afterDraw.push(() => value(element));
-  } else if (name === "value") {
+  } else if (name === "value" && !(element instanceof HTMLOptionElement)) {
     afterDraw.push(() => Reflect.get(element, name) === value || Reflect.set(element, name, value));
   } else if (value === old || name === "key") {
     return;

@@ -12,7 +12,7 @@ export class Listbox extends VirtualList {
    * @param {string} list.label
    * @param {T[]} list.items
    * @param {number} list.chosen the place of the chosen item, or -1
-   * @param {(item: T) => void} list.choose
+   * @param {(item: T, clicked?: boolean) => void} list.choose
    * @param {(item: T, props: Props) => VNode} list.row which must give its element the props
    */
   options({ id, label, items, chosen, choose, row }) {
@@ -36,7 +36,7 @@ export class Listbox extends VirtualList {
         key: first + i, id: `${id}-${first + i}`, role: "option", "aria-selected": first + i === chosen,
         "aria-posinset": first + i + 1, "aria-setsize": items.length,
         onclick: inPlace(() => {
-          choose(item);
+          choose(item, true);
           this.size.element?.focus({ preventScroll: true });
         }),
       }));
