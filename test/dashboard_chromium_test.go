@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/go-json-experiment/json"
 
@@ -169,7 +170,7 @@ func (b *browserTab) poll(expression, want string, accept func(string) bool) {
 		if got, err = chromedp.Run(ctx, script[string]("String(await ("+expression+"))")); err == nil && accept(got) {
 			return
 		} else if ctx.Err() != nil {
-			b.t.Fatalf("%s is %q, want %q; the page says:\n%.1500s", expression, last, want, inTab(b, script[string]("document.body.innerText")))
+			b.t.Fatalf("%s is %q, want %q; the page says:\n%.1000q", expression, last, want, inTab(b, script[string]("document.body.innerText")))
 		} else if last = got; err != nil {
 			last = err.Error()
 		}
@@ -205,6 +206,13 @@ func (b *browserTab) click(selector string) {
 func (b *browserTab) press(keys string) {
 	b.t.Helper()
 	inTab(b, chromedp.KeyEvent(keys))
+}
+
+// search types "/" and then text. KeyEvent would enter the "/" although the page prevents that.
+func (b *browserTab) search(text string) {
+	b.t.Helper()
+	testkit.Must(chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"}))
+	b.press(text)
 }
 
 // choose picks an option of a select.

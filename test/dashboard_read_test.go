@@ -66,7 +66,7 @@ func TestDashboardMovesBetweenRunsAndScenes(t *testing.T) {
 	tab.is("$('#flaky').textContent + $$('#scenes .tag').length", "33")
 
 	// By keyboard alone: search, then past the four filters to the list.
-	tab.press("/checkout GIFT")
+	tab.search("checkout GIFT")
 	tab.is("texts('.scene-name')", "gift wrap is offered")
 	tab.press(strings.Repeat(kb.Backspace, 5) + strings.Repeat(kb.Tab, 5))
 	tab.is("$$('.scene-name').length + document.activeElement.id", "5scenes")
@@ -117,7 +117,7 @@ func TestDashboardHomeFiltersAndSearches(t *testing.T) {
 	tab.is(tiles, "red")
 	tab.visit(r.URL)
 	tab.is(tiles, "killed,vért,red")
-	tab.press("/VERT")
+	tab.search("VERT")
 	tab.is(tiles+" + location.search", "vért?q=VERT")
 
 	tab.visit(r.page("killed"))

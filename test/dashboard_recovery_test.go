@@ -22,18 +22,16 @@ import (
 
 // EventSource gives up for good on the 502 that a proxy answers while its relay is down.
 func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
-	data, address := t.TempDir(), testkit.SteadyAddress()
-	server, direct := testkit.Serve(t, data, "--listen", address)
+	data, secret := t.TempDir(), testkit.SecretFile(t)
+	flags, token := []string{"--listen", testkit.SteadyAddress(), "--secret-file", secret}, testkit.Token(secret, "*", "admin")
+	server, direct := testkit.Serve(t, data, flags...)
 	forward := httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(direct)))
 	forward.ErrorLog = log.New(io.Discard, "", 0)
 	proxy := httptest.NewServer(forward)
 	t.Cleanup(proxy.Close)
-	post := func(channel string, bodies ...string) {
-		for _, body := range bodies {
-			testkit.Post(t, direct+"/c/"+channel+"/events", body)
-		}
-	}
-	// Each restart falls inside the fourth scene or just before it, and that is the one that stays open.
+	direct += "/t/" + token
+	post := func(channel, body string) { testkit.Post(t, direct+"/c/"+channel+"/events", body) }
+	// Both restarts fall inside the fourth scene, which is the one that stays open.
 	records := testkit.Recorded("plain.batches.jsonl")
 	failure := 0
 	for !strings.Contains(string(records[failure].Payload), `"result":false`) {
@@ -42,7 +40,8 @@ func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
 	post("calm", testkit.Batch(records))
 	post("pr", testkit.Batch(records[:failure-4]))
 	browser := startChromium(t)
-	tab, home := browser.open(proxy.URL+"/c/pr/"), browser.open(proxy.URL)
+	home := browser.open(proxy.URL + "/login?token=" + token)
+	tab := browser.open(proxy.URL + "/c/pr/")
 	for _, page := range []*browserTab{tab, home} {
 		page.mayLog("502", "WebSocket")
 	}
@@ -53,7 +52,7 @@ func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
 	server.Kill()
 	tab.shows("#connection", "Reconnecting")
 	tab.holds(refusedOnce + " && document.title.startsWith('Reconnecting')")
-	server, _ = testkit.Serve(t, data, "--listen", address)
+	server, _ = testkit.Serve(t, data, flags...)
 	post("pr", testkit.Batch(records[:failure+1]))
 	tab.shows("#problems", "total is never < 0")
 
@@ -62,7 +61,7 @@ func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
 	}
 	server.Wait(t)
 	tab.shows("#connection", "Reconnecting")
-	testkit.Serve(t, data, "--listen", address)
+	testkit.Serve(t, data, flags...)
 	post("pr", testkit.Batch(records))
 	if reply := testkit.Call(t, http.MethodDelete, direct+"/c/calm/runs/"+records[0].RunID, ""); !reply.OK {
 		t.Fatal(reply.Body)
@@ -70,7 +69,7 @@ func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
 	home.is("$$('.tile').map((e) => e.dataset.channel + ' ' + e.dataset.status)", "pr failed")
 
 	post("undisturbed", testkit.Batch(records))
-	calm := browser.open(direct + "/c/undisturbed/")
+	calm := browser.open(proxy.URL + "/c/undisturbed/")
 	calm.holds("$('#history') && $$('.step').length === 10")
 	const page = `$$("#status, .figures, .banners, #scenes, #scene").map((e) => e.innerText) + $$(".lane-plot > *").map((e) => e.title + e.style.cssText)`
 	tab.is(page, inTab(calm, script[string](page)))

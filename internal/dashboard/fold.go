@@ -90,6 +90,7 @@ func (f *fold) advance(ctx context.Context) {
 	if f.problem != nil && f.problem.Reason == reasonTooLarge && known {
 		return // reading it again would only fill the limit again
 	}
+	before := f.state.Seq
 	found, err := f.read(ctx)
 	if err != nil {
 		return // the room's next refresh tries again
@@ -105,6 +106,9 @@ func (f *fold) advance(ctx context.Context) {
 	}
 	if found == nil && (!known || status != listed.Status) {
 		f.room.outdated.ring()
+	}
+	if f.ready && past == f.past && f.state.Seq == before && status == f.status {
+		return
 	}
 	f.change(func() {
 		if status != f.status && !(status.Active() && f.status.Active()) || !maps.Equal(flaky, f.flaky) {
@@ -128,8 +132,8 @@ func (f *fold) read(ctx context.Context) (*problem, error) {
 		}
 		f.charged += int64(len(e.Lines))
 		f.change(func() {
-			before := f.state.Envelopes
-			if f.state.Add(e); f.state.Envelopes < before { // it started over
+			first := f.state.First
+			if f.state.Add(e); f.state.First != first { // it started over
 				f.stepsEpoch++
 				f.scenesEpoch++
 			}
