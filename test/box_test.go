@@ -92,9 +92,10 @@ func TestBoxLosesNothingWhenItIsKilledAndRestarted(t *testing.T) {
 	for _, killAt := range []int{3000, 7000} {
 		b := startPuppetBox(t, "", nil, "--url", line.URL, "--data", data)
 		for ; ; accepted += 50 {
-			if accepted == killAt-1000 { // from here on the box hears no acknowledgement
+			switch accepted {
+			case killAt - 1000: // from here on the box hears no acknowledgement
 				line.Freeze(true)
-			} else if accepted == killAt {
+			case killAt:
 				go b.Kill()
 			}
 			res, err := testkit.HTTP.Post(b.URL, "", strings.NewReader(testkit.Batch(testkit.Run("r", accepted, accepted+50))))

@@ -61,7 +61,10 @@ func BenchmarkCommand(b *testing.B) {
 			var waits []time.Duration
 			for b.Loop() {
 				sent := time.Now()
-				res := testkit.Must(http.Post(url+"/c/c/pause", "", nil))
+				res, err := http.Post(url+"/c/c/pause", "", nil)
+				if err != nil {
+					b.Fatal(err)
+				}
 				answer := testkit.Must(io.ReadAll(res.Body))
 				if res.Body.Close(); string(answer) != handled {
 					b.Fatalf("the answer is %s", answer)

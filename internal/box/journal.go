@@ -174,7 +174,10 @@ func (j *journal) advance(end int64) error {
 }
 
 func (j *journal) noteFloors(floors map[string]int64) {
-	for line := range j.lines(0, j.size) {
+	for line, err := range j.lines(0, j.size) {
+		if err != nil {
+			return // forwarding meets it too, and reports it
+		}
 		if r, err := parseLine(line); err == nil {
 			floors[r.RunID] = max(floors[r.RunID], r.Seq+1)
 		}
@@ -182,8 +185,10 @@ func (j *journal) noteFloors(floors map[string]int64) {
 }
 
 func (j *journal) unsent() (events int) {
-	for range j.lines(j.sent, j.size) {
-		events++
+	for _, err := range j.lines(j.sent, j.size) {
+		if events++; err != nil { // at least one is left
+			break
+		}
 	}
 	return events
 }

@@ -85,7 +85,7 @@ func (c *connection) serve(ctx context.Context) error {
 	case <-ctx.Done():
 		defer time.AfterFunc(partingPatience, func() { lose(nil) }).Stop()
 		c.answering.Lock()
-		c.answering.Unlock() //nolint:staticcheck // it only waits
+		c.answering.Unlock() // it only waits
 		_ = c.conn.Close(websocket.StatusNormalClosure, "")
 	}
 	return context.Cause(live)

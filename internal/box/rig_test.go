@@ -4,6 +4,8 @@ package box_test
 
 import (
 	"cmp"
+	"errors"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
@@ -133,14 +135,19 @@ func (s site) expect(t testing.TB, door, body, want string) {
 // stored returns a channel's whole log.
 func stored(t testing.TB, hub *fanout.Hub, channel string) (events []string) {
 	t.Helper()
-	_ = hub.Follow(testkit.Context(t), 0, func(e *fanout.Envelope) error {
+	err := hub.Follow(testkit.Context(t), 0, func(e *fanout.Envelope) error {
 		for event := range e.Events() {
 			if e.Channel == channel {
 				events = append(events, string(event))
 			}
 		}
 		return nil
-	}, func() error { return os.ErrClosed })
+	}, func() error { return io.EOF })
+	if errors.Is(err, fanout.ErrDisturbed) {
+		return stored(t, hub, channel)
+	} else if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
 	return events
 }
 
