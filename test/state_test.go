@@ -62,6 +62,14 @@ func TestWaitExitsZeroOnlyOnAPassWithNoCoordinatorUp(t *testing.T) {
 		expectWait(t, testkit.Command(t, "coordinator", "wait", "--nats", nats, "--channel", name), want.status, want.texts...)
 	}
 	expectWait(t, testkit.Command(t, "coordinator", "wait", "--url", url, "--channel", "plain", "--json"), 1, `"failing":3`)
+	testkit.Store(t, hub, "pr", testkit.NewScript("full", 2).Launch(protocol.Launch{Revision: "abc1234"}).Pass("a").Fail("b").End().Take())
+	for _, c := range []struct {
+		replayed string
+		status   int
+	}{{"a", 1}, {"b", 0}} {
+		testkit.Store(t, hub, "pr", testkit.NewScript(c.replayed, 1).Launch(protocol.Launch{Revision: "abc1234", Partial: true}).Pass(c.replayed).End().Take())
+		expectWait(t, testkit.Command(t, "coordinator", "wait", "--url", url, "--channel", "pr", "--revision", "abc1234"), c.status, "a partial replay")
+	}
 	// An earlier pass must not answer for another commit, run or moment.
 	for _, flag := range []string{"--revision=abc1234", "--run=2", "--next"} {
 		expectWait(t, testkit.Command(t, "coordinator", "wait", "--url", url, "--channel", "team", "--timeout", "500ms", flag), 4, "no verdict")

@@ -53,19 +53,18 @@ func (s *source) get(ctx context.Context, route string, answer any) error {
 	return err
 }
 
-func (s *source) runs(ctx context.Context, q board.Query) ([]board.Run, error) {
+func (s *source) runs(ctx context.Context, q board.Query) (page board.Page, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, runsPatience)
 	defer cancel()
 	if s.board == nil {
-		var page board.Page
 		err := s.get(ctx, "/runs?"+url.Values{"limit": {strconv.Itoa(q.Limit)}, "id": {q.ID}, "revision": {q.Revision}}.Encode(), &page)
-		return page.Runs, err
+		return page, err
 	}
 	history, err := s.board.History(ctx, s.channel)
 	if err != nil {
-		return nil, err
+		return page, err
 	}
-	return history.Page(q).Runs, nil
+	return history.Page(q), nil
 }
 
 // failures returns a run's report with only what failed.

@@ -42,6 +42,7 @@ func waitCommand() *cli.Command {
 		Usage: "Wait for a run's verdict, and exit 0 only if it passed",
 		Description: `It follows the channel's latest run, and waits for one if there is none. If that
 run is already over it answers at once, so in CI name the commit with --revision.
+Then a partial replay passes only if every scene's latest result on the commit does.
 
 Exit status: 0 passed, 1 failed (or an error), 2 cancelled, 3 abandoned, 4 timed out.
 
@@ -90,10 +91,16 @@ func wait(ctx context.Context, c *cli.Command) error {
 	} else {
 		_, err = io.WriteString(os.Stdout, describeReport(report))
 	}
-	if err != nil || report.Status == runstate.Passed {
+	switch {
+	case err != nil:
 		return err
+	case report.Status != runstate.Passed:
+		return cli.Exit("", verdictStatus[report.Status])
+	case report.Partial && w.commit != nil && w.commit.Status != runstate.Passed:
+		return fmt.Errorf("the commit has not passed: by their latest results, %d of its scenes pass and %d fail; replay the rest, or the whole run",
+			w.commit.Passing, w.commit.Failing)
 	}
-	return cli.Exit("", verdictStatus[report.Status])
+	return nil
 }
 
 // A waiter follows a channel's runs until one has a verdict.
@@ -106,7 +113,9 @@ type waiter struct {
 	// old holds the runs that --next passes over, and watched is the one being followed.
 	old     []board.Run
 	watched board.Run
-	said    string
+	// commit is the verdict on --revision.
+	commit *board.Commit
+	said   string
 }
 
 func (w *waiter) await(ctx context.Context) (*board.Report, error) {
@@ -140,10 +149,12 @@ func isGone(err error) bool {
 
 // look returns a report once there is a verdict.
 func (w *waiter) look(ctx context.Context) (*board.Report, error) {
-	runs, err := w.source.runs(ctx, w.query)
+	page, err := w.source.runs(ctx, w.query)
 	if err != nil {
 		return nil, err
 	}
+	runs := page.Runs
+	w.commit = page.Commit
 	if !w.reached && w.next {
 		w.old = slices.Clone(runs)
 	}

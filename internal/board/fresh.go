@@ -148,8 +148,8 @@ func (b *Board) Report(ctx context.Context, id fanout.RunID) (*Report, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	f := NewFold(0, runstate.NewRun)
-	if err := f.CatchUp(ctx, b.hub, id, 0); err != nil {
+	f, err := foldInFull(ctx, b.hub, id)
+	if err != nil {
 		return nil, err
 	}
 	h, err := b.history(ctx, id.Channel, id.Run, f.Record())

@@ -104,22 +104,25 @@ type Page struct {
 	Runs []Run `json:"runs"`
 	// Next is set if there are more.
 	Next uint64 `json:"next,omitzero,string"`
+	// Commit is the verdict on the query's Revision, if it has one and that has runs.
+	Commit *Commit `json:"commit,omitzero"`
 }
 
 // Page returns the runs that q picks.
 func (h *History) Page(q Query) Page {
-	var runs []Run
+	page := Page{Commit: h.Commit(q.Revision)}
 	for i := range h.runs {
 		switch run := &h.runs[i]; {
 		case q.After != 0 && run.Record.First >= q.After, q.ID != "" && run.ID != q.ID,
 			q.Revision != "" && !SameRevision(run.Revision, q.Revision):
-		case q.Limit > 0 && len(runs) == q.Limit:
-			return Page{runs, runs[len(runs)-1].Record.First}
+		case q.Limit > 0 && len(page.Runs) == q.Limit:
+			page.Next = page.Runs[q.Limit-1].Record.First
+			return page
 		default:
-			runs = append(runs, h.At(i))
+			page.Runs = append(page.Runs, h.At(i))
 		}
 	}
-	return Page{Runs: runs}
+	return page
 }
 
 // leastAbbreviation is how short Git makes a commit's hash.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/scenerelay/scenerelay/internal/board"
 	"github.com/scenerelay/scenerelay/internal/testkit"
@@ -113,6 +114,41 @@ func TestATokenSeesOnlyItsOwnChannels(t *testing.T) {
 		if reply := testkit.Call(t, http.MethodGet, url, ""); reply.Status != http.StatusForbidden {
 			t.Errorf("%s answered %d", url, reply.Status)
 		}
+	}
+}
+
+// fill stores runs of ten scenes, and waits until the tiles show them.
+func fill(t testing.TB, r *testkit.Relay, channels, runs int) {
+	t.Helper()
+	var stores errgroup.Group
+	stores.SetLimit(16)
+	for c := range channels {
+		stores.Go(func() error {
+			for run := range runs {
+				s := testkit.NewScript(fmt.Sprint(run), 10).Launch(protocol.Launch{Revision: fmt.Sprintf("%040d", run/2)})
+				for scene := range 10 {
+					s.Scene(fmt.Sprint("scene ", scene), 0, (c+run+scene)%30 > 0)
+				}
+				receipt, err := r.Hub.Append(fmt.Sprint("acme:shop:", c), s.End().Take())
+				if err == nil {
+					_, err = receipt.Wait(t.Context())
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if err := stores.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	for page, shown := (channelPage{}), 0; shown < channels; shown += len(page.Channels) {
+		after := page.Next
+		testkit.Eventually(t, "the tiles show every run", func() bool {
+			page = get[channelPage](t, r.URL+"/api/channels?limit=1000&after="+after)
+			return len(page.Channels) == min(1000, channels-shown) && !slices.ContainsFunc(page.Channels, func(tile board.Tile) bool { return tile.Runs < runs })
+		})
 	}
 }
 

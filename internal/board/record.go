@@ -1,7 +1,6 @@
 package board
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -73,55 +72,6 @@ func Open(e fanout.Entry) (*Record, error) {
 	}
 	return stored.Record, nil
 }
-
-// A Fold feeds one run's envelopes to the fold. It is not safe for concurrent use.
-type Fold struct {
-	Place
-	Run *runstate.Run
-
-	empty func() *runstate.Run
-	began fanout.Link
-}
-
-// NewFold starts a fold on the given store; empty is runstate.NewRun or runstate.NewBrief.
-func NewFold(store int64, empty func() *runstate.Run) *Fold {
-	return &Fold{Place: Place{Store: store}, Run: empty(), empty: empty}
-}
-
-// Add folds an envelope, unless it has already. It starts over if the run was
-// removed and its id used again.
-func (f *Fold) Add(e *fanout.Envelope) {
-	if e.Link.Seq <= f.Seq {
-		return
-	}
-	if f.Envelopes > 0 && e.Began() != f.began {
-		*f = *NewFold(f.Store, f.empty)
-	}
-	if f.Envelopes == 0 {
-		f.began, f.First, f.Began = e.Began(), e.Link.Seq, e.Time.UnixMilli()
-	}
-	f.Seq, f.Updated = e.Link.Seq, e.Time.UnixMilli()
-	f.Envelopes++
-	f.Run.AddLines(e.Lines)
-}
-
-// CatchUp folds what the log holds of the run beyond the fold and beyond a
-// sequence. It returns fanout.ErrNoRun if the fold is empty even then.
-func (f *Fold) CatchUp(ctx context.Context, hub *fanout.Hub, id fanout.RunID, after uint64) error {
-	for e, err := range hub.ReadRun(ctx, id.Channel, id.Run, max(f.Seq, after)) {
-		if err != nil {
-			return err
-		}
-		f.Add(e)
-	}
-	if f.Envelopes == 0 {
-		return fanout.ErrNoRun
-	}
-	return nil
-}
-
-// Record returns the run as it is now.
-func (f *Fold) Record() *Record { return &Record{Place: f.Place, Summary: f.Run.Summary()} }
 
 // Heard is when the run's last envelope arrived.
 func (p Place) Heard() time.Time { return time.UnixMilli(p.Updated) }

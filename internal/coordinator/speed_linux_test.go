@@ -3,7 +3,6 @@ package coordinator_test
 import (
 	"fmt"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -14,12 +13,6 @@ import (
 	"github.com/scenerelay/scenerelay/protocol"
 	"github.com/scenerelay/scenerelay/relay"
 )
-
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
 
 // BenchmarkCost appends to 200 channels, each four times a second as the CLI
 // does, with and without a coordinator in the process.
@@ -36,11 +29,11 @@ func BenchmarkCost(b *testing.B) {
 				server := testkit.NATS(b)
 				hub := testkit.Hub(b, fanout.Options{URL: server.URL(), NATS: []nats.Option{server.InProcess()}})
 				testkit.StartRelay(b, relay.NodeOptions{Hub: hub, Coordinator: o})
-				began := cpuTime()
+				began := testkit.CPUTime()
 				for i := 0; b.Loop(); i++ {
 					play(b, hub, fmt.Sprint(i, ":"), channels, batches)
 				}
-				b.ReportMetric(float64((cpuTime()-began).Microseconds())/float64(b.N*channels*rounds), "cpu-µs/envelope")
+				b.ReportMetric(float64((testkit.CPUTime()-began).Microseconds())/float64(b.N*channels*rounds), "cpu-µs/envelope")
 			})
 		}
 	}

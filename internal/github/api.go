@@ -61,7 +61,7 @@ func (a *api) read(call func() (*gh.Response, error)) error {
 	default:
 		a.calls.WithLabelValues("failed").Inc()
 		if hasStatus(err, http.StatusUnauthorized) || hasStatus(err, http.StatusForbidden) || hasStatus(err, http.StatusNotFound) {
-			err = fmt.Errorf("%w (check that the token is valid, and may write this repository's commit statuses and pull requests)", err)
+			err = fmt.Errorf("%w (check that the token is valid, and may write this repository's commit statuses, issues and pull requests)", err)
 		}
 	}
 	return err

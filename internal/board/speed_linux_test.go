@@ -4,55 +4,21 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/scenerelay/scenerelay/internal/board"
 	"github.com/scenerelay/scenerelay/internal/testkit"
-	"github.com/scenerelay/scenerelay/protocol"
 )
 
-// fill stores runs of ten scenes, and waits until the tiles show them.
-func fill(t testing.TB, r *testkit.Relay, channels, runs int) {
-	t.Helper()
-	var stores errgroup.Group
-	stores.SetLimit(16)
-	for c := range channels {
-		stores.Go(func() error {
-			for run := range runs {
-				s := testkit.NewScript(fmt.Sprint(run), 10).Launch(protocol.Launch{Revision: fmt.Sprintf("%040d", run/2)})
-				for scene := range 10 {
-					s.Scene(fmt.Sprint("scene ", scene), 0, (c+run+scene)%30 > 0)
-				}
-				receipt, err := r.Hub.Append(fmt.Sprint("acme:shop:", c), s.End().Take())
-				if err == nil {
-					_, err = receipt.Wait(t.Context())
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	if err := stores.Wait(); err != nil {
-		t.Fatal(err)
-	}
-	for page, shown := (channelPage{}), 0; shown < channels; shown += len(page.Channels) {
-		after := page.Next
-		testkit.Eventually(t, "the tiles show every run", func() bool {
-			page = get[channelPage](t, r.URL+"/api/channels?limit=1000&after="+after)
-			return len(page.Channels) == min(1000, channels-shown) && !slices.ContainsFunc(page.Channels, func(tile board.Tile) bool { return tile.Runs < runs })
-		})
-	}
+// reportCPU reports the processor time of the relay, its store and its clients together.
+func reportCPU(b *testing.B, since time.Duration) {
+	b.ReportMetric((testkit.CPUTime()-since).Seconds()*1000/float64(b.N), "cpu-ms/op")
 }
 
 // timeGets also reports the slowest request.
 func timeGets(b *testing.B, name string, url func(i int) string) {
 	b.Run(name, func(b *testing.B) {
+		defer reportCPU(b, testkit.CPUTime())
 		var slowest time.Duration
 		for i := 0; b.Loop(); i++ {
 			began := time.Now()
@@ -76,6 +42,7 @@ func BenchmarkHome(b *testing.B) {
 			timeGets(b, "channels", func(int) string { return r.URL + "/api/channels" })
 			timeGets(b, "runs", func(i int) string { return fmt.Sprintf("%s/c/acme:shop:%d/runs", r.URL, i%channels) })
 			b.Run("join", func(b *testing.B) {
+				defer reportCPU(b, testkit.CPUTime())
 				for b.Loop() {
 					home := viewHome(b, r.URL, "ws")
 					if tiles := readSnapshot(b, home); tiles != channels {
