@@ -147,7 +147,8 @@ func (b *browserTab) use(s screen) {
 	}
 	inTab(b, chromedp.EmulateViewport(s.width, s.height, options...))
 	testkit.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}}}))
+		// Without a GPU, each spinner would keep a core busy.
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}, {Name: "prefers-reduced-motion", Value: "reduce"}}}))
 }
 
 // shorthand is in scope of every script that a test runs.

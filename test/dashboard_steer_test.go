@@ -21,12 +21,13 @@ func TestDashboardWatchesAndStopsTheRealCLI(t *testing.T) {
 	testkit.StartShop(t).Box(t, "--url", url, "--channel", "shop", "--stay")
 
 	// The CLI calls this scene completed. It is the fourth of ten, and the sixth takes four seconds.
-	tab.shows("#scene-name", "coupon on a cheap cart")
+	const coupon = `#scenes a[href$="scene=4"]`
+	tab.shows(coupon+"[data-status=failed]", "coupon on a cheap cart")
 	tab.click("#pause")
 	tab.shows("#status", "Paused")
+	tab.click(coupon)
 	tab.shows("#problems", `total is never < 0 ¢ (after "coupon" & tax)`)
-	tab.is("$('#scenes a').dataset.status + ' ' + $('#scenes .scene-name').textContent", "failed coupon on a cheap cart")
-	tab.holds(`((c) => c[0] > 2 * c[1] && c[0] > 2 * c[2])(getComputedStyle($('#scenes .scene-name')).color.match(/\d+/g))`)
+	tab.holds(`((c) => c[0] > 2 * c[1] && c[0] > 2 * c[2])(getComputedStyle($('` + coupon + ` .scene-name')).color.match(/\d+/g))`)
 	tab.holds("document.title.startsWith('Paused') && document.title.includes('failing · shop')")
 
 	tab.click("#stop")

@@ -52,7 +52,7 @@ func TestStockDashboard(t *testing.T) {
 			tab := startChromium(t).open(host.URL + first)
 			tab.mayLog("/source?") // the relay has no source files, and the page says so
 			tab.visit(host.URL + "/tests/waterfall")
-			tab.is("$$('.scene').length", "1")
+			tab.shows(".stats", "Scenes:0/2")
 			tab.is("texts('.team-select-wrap option')", "all teams,english,Équipe française")
 			tab.click(".replay-all-btn ~ button")
 			expectCommand(t, commands, protocol.Command{Type: protocol.CommandPause})
@@ -65,6 +65,7 @@ func TestStockDashboard(t *testing.T) {
 
 			r.store(channel, live[3:]...)
 			tab.shows(".stats", "Scenes:2/2")
+			tab.is("texts('.scene-name')", "buyer signs in,wrong password is refused")
 			tab.choose(".team-select-wrap select", "Équipe française")
 			tab.click(".replay-all-btn")
 			expectCommand(t, commands, protocol.Command{Type: protocol.CommandReplay, Team: "Équipe française"})

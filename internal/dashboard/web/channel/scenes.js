@@ -63,7 +63,8 @@ const rowIn = (run) => (scene, props) => h("a.scene", { ...props, href: linkTo({
 
 /** @param {RunFrame} run */
 export function sceneList(run) {
-  const groups = searched(ranked(store.scenes, store.scenes.version), query);
+  const all = ranked(store.scenes, store.scenes.version);
+  const groups = searched(all, query);
   const { items } = groups.find(({ id }) => id === filter) ?? groups[0];
   const chosen = placeOf(items, wantedScene());
   // The list moves for the user's choices, and not as a live run goes from scene to scene.
@@ -78,7 +79,7 @@ export function sceneList(run) {
     // On a narrow screen the open scene is below the list.
     if (clicked && stacked.matches) document.getElementById("search")?.closest("section")?.scrollIntoView();
   };
-  const nothing = query || filter !== "all" ? "No scene matches." : isActive(run.status) ? "No scene has started yet." : "This run played no scenes.";
+  const nothing = all.length > 0 ? "No scene matches." : isActive(run.status) ? "No scene has started yet." : "This run played no scenes.";
   return h("section.card.scenes", { "aria-label": "Scenes" },
     h(".scenes-tools", null, searchField("Search scenes", query, (value) => (query = value)), filters("Show scenes", groups, filter, (id) => (filter = id))),
     items.length > 0 ? list.options({ id: "scenes", label: "Scenes, failures first", items, chosen, choose, row: rowIn(run) }) : h("p.nothing", { key: "nothing" }, nothing));
