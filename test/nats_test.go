@@ -218,3 +218,26 @@ func TestClusterCommandsSayWhatToDoNext(t *testing.T) {
 		}
 	}
 }
+
+func TestPlainSubscriberReachesTheEmbeddedServerOnLoopback(t *testing.T) {
+	t.Parallel()
+	relay, url := testkit.Serve(t, t.TempDir(), "--nats-listen", "127.0.0.1:0")
+	nc := testkit.Connect(t, relay.Stdout.Await(t, `(nats://\S+)\n`))
+	events := testkit.Must(nc.SubscribeSync("scenetest.events.c.r"))
+	if err := nc.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	expectWorking(t, url)
+	if got := testkit.Must(events.NextMsg(testkit.Patience)).Data; !strings.HasPrefix(string(got), testkit.Event("r", 0)+"\n") {
+		t.Errorf("the subscriber got %q", got)
+	}
+	for advice, flags := range map[string][]string{
+		"loopback":          {"--nats-listen", ":0"},
+		"--nats-token-file": {"--nats-listen", "127.0.0.1:0", "--secret-file", testkit.SecretFile(t)},
+	} {
+		_, said := relayCommand(t, 1, append([]string{"serve", "--listen", "127.0.0.1:0", "--data", t.TempDir()}, flags...)...)
+		if !strings.Contains(said, advice) {
+			t.Errorf("%q gave %q", flags, said)
+		}
+	}
+}
