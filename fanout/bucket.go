@@ -33,8 +33,9 @@ type Entry struct {
 // A Bucket is a NATS key-value bucket, as durable as the log. Unlike the client
 // library's it reads from the leader and watches without a consumer.
 //
-// Reads try until their context ends. A write is sent once, and if it fails
-// with anything but ErrConflict it may still have happened.
+// Reads try until their context ends. A write is sent once, and if it fails it
+// may still have happened: even ErrConflict can come from a replaced leader
+// while the new one stores it. Read the key again to know.
 type Bucket struct {
 	hub  *Hub
 	name string

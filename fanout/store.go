@@ -174,7 +174,10 @@ func (h *Hub) probe() (*jetstream.StreamInfo, error) {
 	defer unbind()
 	stream, err := h.js.Stream(ctx, logStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = h.js.CreateStream(ctx, h.logConfig())
+		// The answer to a create describes the stream a little differently from later ones.
+		if _, err = h.js.CreateStream(ctx, h.logConfig()); err == nil {
+			stream, err = h.js.Stream(ctx, logStream)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("JetStream did not open the log: %w", err)
