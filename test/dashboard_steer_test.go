@@ -102,8 +102,10 @@ func TestDashboardControls(t *testing.T) {
 	for _, tab := range []*browserTab{driver, onlooker} {
 		tab.is("texts('#notices [data-outcome=refused]')", "tester tried to replay all scenes as nobody Refused: There is no such team.")
 	}
-	onlooker.close()
+	onlooker.visit("about:blank")
 	driver.shows("#watchers", "1 watching")
+	inTab(onlooker, script[chromedp.Void]("history.back()"))
+	driver.shows("#watchers", "2 watching")
 }
 
 func TestDashboardTellsAHiddenTab(t *testing.T) {

@@ -36,6 +36,12 @@ export class Link {
     const hurry = () => this.state !== "live" && !document.hidden && this.connect();
     addEventListener("online", hurry);
     document.addEventListener("visibilitychange", hurry);
+    // A page that is kept for the Back button would keep its socket, and count as watching.
+    addEventListener("pagehide", () => {
+      this.#drop();
+      this.state = "reconnecting";
+    });
+    addEventListener("pageshow", ({ persisted }) => persisted && this.connect());
   }
 
   /** Connects now, in place of any connection or attempt. */
