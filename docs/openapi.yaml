@@ -134,7 +134,12 @@ paths:
           description: A page of runs.
           content:
             application/json:
-              schema: {type: object, properties: {runs: {type: array, items: {$ref: "#/components/schemas/Run"}}, next: {type: string}}}
+              schema:
+                type: object
+                properties:
+                  runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+                  next: {type: string}
+                  commit: {type: object, description: "With `revision`, the verdict on it."}
         default: *refusal
   /c/{channel}/runs/{run}:
     parameters: &channelAndRun [{$ref: "#/components/parameters/channel"}, {$ref: "#/components/parameters/run"}]
