@@ -3,6 +3,7 @@ package fanout
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
@@ -47,7 +48,9 @@ func (h *Hub) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 // otherwise returns ErrConflict, after which d is not stored and never will be.
 //
 // When an attempt goes unanswered it sends the same message again. At most one
-// copy can meet the condition, and d's mark tells whether one did.
+// copy can meet the condition, and d's mark tells whether one did. Even a first
+// refusal proves nothing: a leader that does not yet know that it was replaced
+// gets the same message as the new one, and may answer first.
 func (w *writer) commit(ctx context.Context, d *draft) error {
 	h := w.hub
 	header, err := json.Marshal(&d.state)
@@ -57,24 +60,19 @@ func (w *writer) commit(ctx context.Context, d *draft) error {
 	msg := &nats.Msg{Subject: runSubject(w.channel, d.key), Data: d.lines, Header: expecting(d.state.Prev.Seq)}
 	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, channelSubjects(w.channel))
 	msg.Header.Set(stateHeader, string(header))
-	inDoubt := false
+	var goneSince time.Time
 	seq, err := persist(ctx, func(ctx context.Context) (uint64, error) {
 		attempt, unbind := h.term.bound(ctx)
 		seq, err := h.publish(attempt, msg)
 		unbind()
 		switch {
 		case err == nil:
-		case isConflict(err) && inDoubt:
-			return w.resolve(ctx, d, err)
 		case isConflict(err):
-			return 0, backoff.Permanent(ErrConflict)
+			return w.resolve(ctx, d, err, &goneSince)
 		case errors.Is(err, nats.ErrMaxPayload):
 			return 0, backoff.Permanent(errors.New("the NATS server's max_payload is too small; it must be at least 1MB"))
 		case isFull(err):
 			h.status.set(&h.status.full, err)
-			fallthrough
-		default:
-			inDoubt = true
 		}
 		return seq, err
 	})
@@ -90,9 +88,9 @@ func (w *writer) commit(ctx context.Context, d *draft) error {
 	return nil
 }
 
-// resolve finds out whether a conflict was with an earlier copy of d itself. It
+// resolve finds out whether a conflict was with a copy of d itself. It
 // returns that copy's sequence, a permanent ErrConflict, or an error to retry.
-func (w *writer) resolve(ctx context.Context, d *draft, conflict error) (uint64, error) {
+func (w *writer) resolve(ctx context.Context, d *draft, conflict error, goneSince *time.Time) (uint64, error) {
 	prev := d.state.Prev
 	next, err := w.hub.find(ctx, query{Seq: prev.Seq + 1, NextFor: channelSubjects(w.channel)})
 	switch {
@@ -107,7 +105,16 @@ func (w *writer) resolve(ctx context.Context, d *draft, conflict error) (uint64,
 	if codeOf(conflict) == codeWriteInFlight || w.hub.barrier(ctx) != nil {
 		return 0, conflict
 	}
-	if head, err := w.hub.Head(ctx, w.channel); err == nil && linkOf(head).Seq < prev.Seq {
+	head, err := w.hub.Head(ctx, w.channel)
+	if err != nil || linkOf(head).Seq >= prev.Seq {
+		*goneSince = time.Time{}
+		return 0, conflict
+	}
+	if goneSince.IsZero() {
+		*goneSince = time.Now()
+	}
+	// A replaced leader says the same, but not for long.
+	if !w.hub.inCluster(w.hub.nc) || time.Since(*goneSince) > peerSilence {
 		return 0, backoff.Permanent(ErrConflict)
 	}
 	return 0, conflict
