@@ -1,6 +1,7 @@
 package fanout_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -8,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/testkit"
+	"github.com/scenerelay/scenerelay/protocol"
 )
 
 func TestAHubInAClusterKeepsThreeCopiesAndOutlivesEachNode(t *testing.T) {
@@ -110,5 +113,41 @@ func TestASlowHubGetsItsTurnOnAChannelThatAnotherKeepsBusy(t *testing.T) {
 	})
 	for n := range 3 {
 		testkit.Store(t, far, "c", testkit.Run("far", n, n+1))
+	}
+}
+
+func TestARefusalFromAReplacedLeaderRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	url := testkit.NATS(t).URL()
+	// The true leader's answers are lost, so the other's always comes first.
+	hub := testkit.Hub(t, fanout.Options{URL: testkit.LossyLink(t, url, func(_ string, body []byte) bool {
+		return bytes.HasPrefix(body, []byte(`{"stream":"SCENETEST"`))
+	})})
+	replaced := testkit.Connect(t, url)
+	testkit.Must(replaced.Subscribe("scenetest.log.>", func(m *nats.Msg) {
+		_ = m.Respond([]byte(`{"error":{"code":400,"err_code":10071,"description":"wrong last sequence: 0"}}`))
+	}))
+	if err := replaced.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	for _, event := range events("r", 0, 3) {
+		testkit.Store(t, hub, "c", record(event, protocol.NoSeq))
+	}
+	expectLog(t, hub, "c", events("r", 0, 3))
+}
+
+func TestANewStoreDisturbsNoFollower(t *testing.T) {
+	t.Parallel()
+	checks, done := 0, errors.New("two quiet seconds")
+	hub := testkit.Hub(t, fanout.Options{})
+	testkit.Store(t, hub, "c", testkit.Run("r", 0, 1))
+	err := hub.Follow(testkit.Context(t), 0, func(*fanout.Envelope) error { return nil }, func() error {
+		if checks++; checks == 2 {
+			return done
+		}
+		return nil
+	})
+	if !errors.Is(err, done) {
+		t.Fatal(err)
 	}
 }
