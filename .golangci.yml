@@ -37,6 +37,9 @@ linters:
             - {pkg: github.com/scenerelay/scenerelay/internal/testkit, desc: testkit is for tests}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # It cannot follow a response through testkit.Must, and takes the load tool's raw sockets for bodies.
+      - {linters: [bodyclose], source: "testkit.Must\\(|http.ReadResponse\\("}
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -92,7 +92,7 @@ type item struct {
 func (p *parser) top() (single bool, err error) {
 	before := p.Batch
 	it := p.item(true)
-	if _, err := it.own.check(); it.listed && err != nil {
+	if it.listed && !it.own.shaped() {
 		return false, nil
 	}
 	p.Batch = before // an event may have a field called "events"

@@ -47,6 +47,11 @@ func (sh *shape) check() (float64, error) {
 	return timestamp, nil
 }
 
+func (sh *shape) shaped() bool {
+	_, err := sh.check()
+	return err == nil
+}
+
 // IsEventShaped reports whether data is one JSON object with a string "type"
 // and a finite "timestamp". It does not allocate for a shaped event.
 func IsEventShaped(data []byte) bool {
@@ -55,8 +60,7 @@ func IsEventShaped(data []byte) bool {
 		return false
 	}
 	sh, _ := readShape(&walker{data: object})
-	_, err = sh.check()
-	return err == nil
+	return sh.shaped()
 }
 
 // TypeOf returns the "type" of an object, known or not, or "" if it has none.

@@ -30,8 +30,8 @@ func gzipped(text string) string {
 	return out.String()
 }
 
-func padded(run string, size int) string {
-	return fmt.Sprintf(`{"type":"pad","timestamp":1,"runId":%q,"x":"%s"}`, run, strings.Repeat("x", size))
+func padded(size int) string {
+	return fmt.Sprintf(`{"type":"pad","timestamp":1,"runId":"r","x":"%s"}`, strings.Repeat("x", size))
 }
 
 func expectExport(t *testing.T, channelURL, run string, want []string) {
@@ -84,7 +84,7 @@ func TestNamesInAnyScriptStayApart(t *testing.T) {
 func TestBadInputIsNamedAndTheRestIsKept(t *testing.T) {
 	t.Parallel()
 	r, good := testkit.StartRelay(t, relay.NodeOptions{}), testkit.Event("r", 0)
-	huge := padded("r", protocol.MaxEventBytes)
+	huge := padded(protocol.MaxEventBytes)
 	for _, c := range []struct {
 		channel, body string
 		headers       []string
@@ -132,7 +132,7 @@ func TestDuringAnOutageEventsArePendingUpToALimitAndThenStoredInOrder(t *testing
 		return reply
 	}
 	post("c", testkit.Event("r", 0), http.StatusOK, true)
-	big := `{"events":[` + padded("r", 300<<10) + "," + padded("r", 300<<10) + `]}`
+	big := `{"events":[` + padded(300<<10) + "," + padded(300<<10) + `]}`
 	post("hog", big, http.StatusAccepted, true)
 	if reply := post("hog", big, http.StatusServiceUnavailable, false); !strings.Contains(reply.Error, "channel has reached its limit of 1.0 MiB") {
 		t.Errorf("got %s", reply.Body)

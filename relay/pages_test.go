@@ -62,7 +62,7 @@ func TestDashboardSocketComplainsAndEndsWithADrain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.CloseNow()
+	defer conn.CloseNow() //nolint:errcheck // the test is over
 	until := func(text string) {
 		t.Helper()
 		for frame := []byte(nil); !strings.Contains(string(frame), text); {

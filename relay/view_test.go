@@ -127,7 +127,7 @@ func TestPongsAndHeartbeatsNeverSplitAMessage(t *testing.T) {
 		for v.Socket.Ping(t.Context()) == nil {
 		}
 	})
-	event := padded("r", 400<<10)
+	event := padded(400 << 10)
 	wg.Go(func() {
 		for range 40 {
 			testkit.Must(r.Hub.Append("c", []protocol.Record{testkit.Must(protocol.NewRecord([]byte(event), protocol.NoSeq))}))

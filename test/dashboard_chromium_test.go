@@ -90,9 +90,9 @@ var (
 	phoneScreen = screen{"phone", 390, 844, "light"}
 )
 
-func (c chromium) open(url string, options ...chromedp.ContextOption) *browserTab {
+func (c chromium) open(url string) *browserTab {
 	c.t.Helper()
-	ctx, cancel := chromedp.NewContext(c.ctx, options...)
+	ctx, cancel := chromedp.NewContext(c.ctx)
 	tab := &browserTab{t: c.t, ctx: ctx}
 	messages := chromedp.Console(ctx)
 	var reader sync.WaitGroup

@@ -55,7 +55,7 @@ func tail(ctx context.Context, c *cli.Command) error {
 		},
 	})
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // Ctrl-C is how tail is meant to end
 	}
 	return err
 }

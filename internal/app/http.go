@@ -102,7 +102,9 @@ func (l *Listener) Serve(ctx context.Context, handler http.Handler, log *slog.Lo
 	if server.Shutdown(patience) != nil {
 		_ = server.Close() // what is left is a client too slow to wait for
 	}
-	<-served
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }
 

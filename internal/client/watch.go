@@ -62,7 +62,7 @@ func (w *Watch) read(ctx context.Context, conn *websocket.Conn) (lost, err error
 		_, raw, readErr := conn.Read(patient)
 		cancel()
 		if readErr != nil {
-			return errors.New("the connection was lost"), nil //nolint:nilerr // it is not the watch's end
+			return errors.New("the connection was lost"), nil
 		}
 		frame, err := protocol.ParseViewerFrame(raw)
 		switch {

@@ -111,7 +111,7 @@ func (f *fold) advance(ctx context.Context) {
 		return
 	}
 	f.change(func() {
-		if status != f.status && !(status.Active() && f.status.Active()) || !maps.Equal(flaky, f.flaky) {
+		if status != f.status && (!status.Active() || !f.status.Active()) || !maps.Equal(flaky, f.flaky) {
 			f.scenesEpoch++
 		}
 		f.ready, f.problem, f.past, f.status, f.flaky = true, found, past, status, flaky
@@ -128,7 +128,7 @@ func (f *fold) read(ctx context.Context) (*problem, error) {
 			return nil, err
 		}
 		if err := f.room.server.opened.Take(f.payer(), int64(len(e.Lines))); err != nil {
-			return &problem{Reason: reasonTooLarge, Error: err.Error() + "; download the run, or reload when fewer are open"}, nil //nolint:nilerr // it is the problem
+			return &problem{Reason: reasonTooLarge, Error: err.Error() + "; download the run, or reload when fewer are open"}, nil
 		}
 		f.charged += int64(len(e.Lines))
 		f.change(func() {

@@ -42,7 +42,7 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) start() *testkit.Relay {
 	return testkit.StartRelay(w, relay.NodeOptions{Hub: testkit.Hub(w, fanout.Options{URL: w.nats}), Coordinator: &relay.CoordinatorOptions{
-		GitHub: &relay.GitHubOptions{Token: testkit.GitHubToken, Secret: testkit.GitHubSecret, API: w.GitHub.URL, PublicURL: "https://scenes.example.com/"}}})
+		GitHub: &relay.GitHubOptions{Token: testkit.GitHubToken, Secret: testkit.GitHubSecret, API: w.URL, PublicURL: "https://scenes.example.com/"}}})
 }
 
 // restart waits for work under way, which a restart could make happen twice.

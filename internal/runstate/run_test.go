@@ -57,7 +57,7 @@ func assertion(holds bool, origin string) string {
 	return event("assertion", 15, fmt.Sprintf(`,"description":"d","result":%t%s`, holds, origin))
 }
 
-func runEnd(scenes, completed, failed, failedAssertions int, rest string) string {
+func runEnd(scenes, completed, failed, failedAssertions int, rest string) string { //nolint:unparam // it mirrors the summary
 	return event("run:end", 30, fmt.Sprintf(`,"duration":30,"summary":{"scenes":%d,"completed":%d,"failed":%d,`+
 		`"assertions":{"total":9,"passed":0,"failed":%d},"warnings":0,"consoleErrors":0}%s`, scenes, completed, failed, failedAssertions, rest))
 }
