@@ -184,7 +184,7 @@ func TestConnectedLapsesWhenTheHolderDies(t *testing.T) {
 
 func TestOwnerOutlivesAWipedStore(t *testing.T) {
 	t.Parallel()
-	address := testkit.FreeAddress(t)
+	address := testkit.SteadyAddress()
 	server := testkit.NATSAt(t, t.TempDir(), address)
 	hub := testkit.Hub(t, fanout.Options{URL: server.URL()})
 	keep(t, hub, "c", protocol.Claim{})

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/munnerz/goautoneg"
 
-	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/internal/board"
 	"github.com/scenerelay/scenerelay/internal/session"
 	"github.com/scenerelay/scenerelay/internal/wire"
@@ -44,19 +43,12 @@ func wantsLive(r *http.Request) bool {
 	return r.Header.Get("Upgrade") != "" || goautoneg.Negotiate(r.Header.Get("Accept"), []string{"application/json", live}) == live
 }
 
-func (n *Node) openHome(kind string, r *http.Request) (*session.Session, error) {
-	if err := n.awaitBoard(r); err != nil {
-		return nil, err
-	}
-	return n.sessions.Open(kind, auth.From(r.Context()))
-}
-
 func (n *Node) homeStream(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") != "" {
 		n.homeSocket(w, r)
 		return
 	}
-	s, err := n.openHome("home_sse", r)
+	s, err := n.openSession(r, "home_sse", n.awaitBoard(r))
 	if err != nil {
 		refuseStream(w, r, err)
 		return
@@ -74,13 +66,8 @@ func (n *Node) homeStream(w http.ResponseWriter, r *http.Request) {
 }
 
 func (n *Node) homeSocket(w http.ResponseWriter, r *http.Request) {
-	s, err := n.openHome("home_websocket", r)
-	if err != nil {
-		refuse(w, r, err)
-		return
-	}
-	socket, err := wire.OpenSocket(w, r, s)
-	if err != nil {
+	s, socket := n.openSocket(w, r, "home_websocket", n.awaitBoard(r))
+	if socket == nil {
 		return
 	}
 	socket.Listen(func([]byte) { socket.Complain("bad_request", errors.New("the home stream takes no frames")) })

@@ -9,7 +9,6 @@ import (
 
 	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/internal/dashboard"
-	"github.com/scenerelay/scenerelay/internal/wire"
 )
 
 func (n *Node) pageRoutes() []route {
@@ -80,13 +79,8 @@ func logout(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (n *Node) feedTab(w http.ResponseWriter, r *http.Request, tabs *dashboard.Server) {
-	s, err := n.openHome("dashboard", r)
-	if err != nil {
-		refuse(w, r, err)
-		return
-	}
-	socket, err := wire.OpenSocket(w, r, s)
-	if err != nil {
+	s, socket := n.openSocket(w, r, "dashboard", n.awaitBoard(r))
+	if socket == nil {
 		return
 	}
 	person := cmp.Or(r.URL.Query().Get("person"), rand.Text())

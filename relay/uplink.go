@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/scenerelay/scenerelay/fanout"
-	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/internal/quota"
 	"github.com/scenerelay/scenerelay/internal/session"
 	"github.com/scenerelay/scenerelay/internal/wire"
@@ -47,17 +46,8 @@ type unacked struct {
 }
 
 func (n *Node) uplink(w http.ResponseWriter, r *http.Request) {
-	if err := n.hub.Readable(); err != nil { // so that the producer tries another relay
-		refuse(w, r, err)
-		return
-	}
-	s, err := n.sessions.Open("uplink", auth.From(r.Context()))
-	if err != nil {
-		refuse(w, r, err)
-		return
-	}
-	socket, err := wire.OpenSocket(w, r, s)
-	if err != nil {
+	s, socket := n.openSocket(w, r, "uplink", n.hub.Readable()) // a refusal makes the producer try another relay
+	if socket == nil {
 		return
 	}
 	u := &uplink{node: n, session: s, socket: socket, window: semaphore.NewWeighted(uplinkWindowBytes),

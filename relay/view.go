@@ -3,18 +3,14 @@ package relay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/scenerelay/scenerelay/fanout"
-	"github.com/scenerelay/scenerelay/internal/auth"
-	"github.com/scenerelay/scenerelay/internal/quota"
 	"github.com/scenerelay/scenerelay/internal/session"
 	"github.com/scenerelay/scenerelay/internal/wire"
-	"github.com/scenerelay/scenerelay/protocol"
 )
 
 // joinPatience is how long a new viewer waits for the store before it is told to retry.
@@ -23,10 +19,7 @@ const joinPatience = 3 * time.Second
 // watch opens a session and its viewer. The viewer has its place before the
 // client hears anything, so whatever the client then causes, it sees.
 func (n *Node) watch(kind string, r *http.Request) (*session.Session, *fanout.Viewer, error) {
-	if err := n.hub.Readable(); err != nil {
-		return nil, nil, err
-	}
-	s, err := n.sessions.Open(kind, auth.From(r.Context()))
+	s, err := n.openSession(r, kind, n.hub.Readable())
 	if err != nil {
 		return nil, nil, err
 	}
@@ -43,24 +36,6 @@ func (n *Node) watch(kind string, r *http.Request) (*session.Session, *fanout.Vi
 		return nil, nil, err
 	}
 	return s, viewer, nil
-}
-
-func ending(err error) session.Ending {
-	return session.Ending{Reason: classify(err).reason, Message: err.Error()}
-}
-
-// refuseStream is refuse for EventSource, which comes back only after a 200.
-// A limit is not a passing fault, so it keeps a status that says so.
-func refuseStream(w http.ResponseWriter, r *http.Request, err error) {
-	if _, limited := errors.AsType[*quota.Exceeded](err); limited {
-		count(r, err)
-		writeJSON(w, http.StatusTooManyRequests, protocol.Answer{Error: err.Error()})
-	} else if classify(err).status == http.StatusServiceUnavailable {
-		count(r, err)
-		wire.DeferSSE(w, ending(err))
-	} else {
-		refuse(w, r, err)
-	}
 }
 
 func (n *Node) viewSSE(w http.ResponseWriter, r *http.Request) {

@@ -179,7 +179,7 @@ func TestAnotherCoordinatorPostsTheVerdictWhenTheFirstIsKilled(t *testing.T) {
 
 func TestCoordinatorMistakesAreNamed(t *testing.T) {
 	t.Parallel()
-	nowhere := testkit.FreeAddress(t)
+	nowhere := testkit.SteadyAddress()
 	github := " --github-token t --github-secret s"
 	for line, want := range map[string]string{
 		"coordinator serve": "--nats",

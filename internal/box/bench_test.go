@@ -44,7 +44,7 @@ func BenchmarkCommand(b *testing.B) {
 
 			var received byteCount
 			for range viewers {
-				res := testkit.Must(testkit.HTTP.Do(testkit.Request(b, http.MethodGet, url+"/c/c/events", "", "Accept-Encoding", "identity"))) //nolint:bodyclose // its context does
+				res := testkit.Must(testkit.HTTP.Do(testkit.Request(b, http.MethodGet, url+"/c/c/events", "", "Accept-Encoding", "identity")))
 				tasks.Go(func() { _, _ = io.Copy(&received, res.Body) })
 			}
 			if viewers > 0 {

@@ -3,7 +3,6 @@ package testkit
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -141,12 +140,4 @@ func Serve(t testing.TB, dataDir string, args ...string) (*Process, string) {
 	cmd.Env = append(os.Environ(), "RELAY_LISTEN=127.0.0.1:0")
 	p := Start(t, cmd)
 	return p, p.Stdout.Await(t, `listening on (\S+)\n`)
-}
-
-// FreeAddress returns a loopback address that nothing listens on.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
 }

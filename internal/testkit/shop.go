@@ -60,7 +60,7 @@ func StartShop(t testing.TB) *Shop {
 	}
 	runIn(t, s.Dir, "sh", "use-debian-chromium.sh")
 
-	address := FreeAddress(t)
+	address := SteadyAddress()
 	_, port, _ := net.SplitHostPort(address)
 	s.URL = "http://" + address
 	s.Env = append(os.Environ(), "SHOP_PORT="+port, "SHOP_URL="+s.URL, "PLAYWRIGHT_BROWSERS_PATH="+filepath.Join(s.Dir, ".browsers"))

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/session"
@@ -239,7 +238,7 @@ func (c *Conn) release() {
 // bye returns the last bytes of a stream.
 func (f format) bye(e session.Ending) []byte {
 	signal := e.Bye()
-	frame, _ := json.Marshal(signal, lenient)
+	frame, _ := protocol.Marshal(signal)
 	out := f.frame(signal.Kind, frame)
 	if f != websocketText {
 		return append(out, f.text(fmt.Appendf(nil, "retry: %d\n\n", signal.Retry))...)

@@ -10,8 +10,6 @@ import (
 	"net/http"
 
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scenerelay/scenerelay/internal/session"
 	"github.com/scenerelay/scenerelay/protocol"
@@ -26,8 +24,6 @@ const (
 	// viewerFrameBytes bounds what a viewer may send, which is only commands.
 	viewerFrameBytes = 32 << 10
 )
-
-var lenient = jsontext.AllowInvalidUTF8(true)
 
 // A Socket is a WebSocket. The library does the handshake, reads frames and
 // answers control frames; messages are framed by [Conn], to be shared.
@@ -56,7 +52,7 @@ func OpenSocket(w http.ResponseWriter, r *http.Request, s *session.Session) (*So
 
 // SendJSON writes v as one frame.
 func (s *Socket) SendJSON(v any) error {
-	frame, err := json.Marshal(v, lenient)
+	frame, err := protocol.Marshal(v)
 	if err != nil {
 		return err
 	}
