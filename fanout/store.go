@@ -21,6 +21,9 @@ const (
 	// minPayload is NATS's default, which the largest envelope needs.
 	minPayload = 1 << 20
 
+	// complaintGap keeps a cause that flickers from filling the log.
+	complaintGap = 3 * time.Second
+
 	probeInterval = time.Second
 	probeTimeout  = 2 * time.Second
 	// stallLimit is how long an append may go unanswered before the hub calls
@@ -107,7 +110,8 @@ func (h *Hub) WaitReady(ctx context.Context) error {
 
 // monitor creates the log when it is missing, and keeps the status current.
 func (h *Hub) monitor() {
-	var known, logged string // the store's identity and leader; the last problem logged
+	var known string // the store's identity and leader
+	var logged complaint
 	var mover mover
 	for {
 		term, connection, began := h.term.current(), h.connection(), time.Now()
@@ -134,7 +138,7 @@ func (h *Hub) monitor() {
 			}
 			known = now
 		}
-		logged = h.logChange(logged)
+		h.logChange(&logged)
 		if h.inCluster(h.nc) && h.nc.IsConnected() && mover.after(began, err) {
 			_ = h.nc.ForceReconnect() // it fails only on a closed connection
 		}
@@ -147,17 +151,23 @@ func (h *Hub) monitor() {
 	}
 }
 
-// logChange logs when the hub stops or starts being ready.
-func (h *Hub) logChange(problem string) string {
+// A complaint is the problem that was last logged, and when.
+type complaint struct {
+	problem string
+	at      time.Time
+}
+
+// logChange logs when the hub stops or starts being ready, and when the cause
+// changes: the first that is known is often not the telling one.
+func (h *Hub) logChange(last *complaint) {
 	switch err := h.Ready(); {
-	case err != nil && problem == "":
-		h.log.Warn("the store is unavailable; still trying", "error", err)
-		return err.Error()
-	case err == nil && problem != "":
+	case err != nil && (last.problem == "" || err.Error() != last.problem && time.Since(last.at) > complaintGap):
+		h.log.Warn("the store is unavailable; still trying (check that NATS is running, and its address and credentials)", "error", err)
+		*last = complaint{err.Error(), time.Now()}
+	case err == nil && last.problem != "":
 		h.log.Info("the store is available")
-		return ""
+		*last = complaint{}
 	}
-	return problem
 }
 
 func leaderOf(info *jetstream.StreamInfo) string {
