@@ -199,8 +199,11 @@ func (b *browserTab) shows(selector, text string) {
 func (b *browserTab) click(selector string) {
 	b.t.Helper()
 	element := "$(" + jsText(selector) + ")"
-	b.holds(element + ".matches(':not([aria-disabled], :disabled)')")
-	point := inTab(b, script[[]float64](element+".scrollIntoView({block: 'nearest'}), await frame(), ((r) => [r.x + r.width / 2, r.y + r.height / 2])("+element+".getBoundingClientRect())"))
+	centre := "((r) => [r.x + r.width / 2, r.y + r.height / 2])(" + element + ".getBoundingClientRect())"
+	// A frame first, which may yet disable it for the last click; and nothing may cover it.
+	b.holds(fmt.Sprintf("(%[1]s.scrollIntoView({block: 'nearest'}), await frame(), await frame(), "+
+		"%[1]s.matches(':not([aria-disabled], :disabled)') && %[1]s.contains(document.elementFromPoint(...%[2]s)))", element, centre))
+	point := inTab(b, script[[]float64](centre))
 	inTab(b, chromedp.MouseClickXY(point[0], point[1]))
 }
 
