@@ -20,6 +20,7 @@ var (
 	errBadEvents  = errors.New("some events are invalid")
 	errTooLarge   = errors.New("too large")
 	errNoRoute    = errors.New("no such route")
+	errBadMethod  = errors.New("this route does not take that method")
 )
 
 // A refusal is how an error shows: its HTTP status, and its reason in metrics and frames.
@@ -41,6 +42,7 @@ var refusals = []struct {
 	{auth.ErrForbidden, refusal{http.StatusForbidden, "forbidden"}},
 	{errNoRoute, refusal{http.StatusNotFound, "not_found"}},
 	{fanout.ErrNoRun, refusal{http.StatusNotFound, "not_found"}},
+	{errBadMethod, refusal{http.StatusMethodNotAllowed, "bad_request"}},
 	{errTooLarge, refusal{http.StatusRequestEntityTooLarge, "body_too_large"}},
 	{protocol.ErrEventTooLarge, refusal{http.StatusRequestEntityTooLarge, "event_too_large"}},
 	{fanout.ErrRunTooLarge, refusal{http.StatusRequestEntityTooLarge, "run_too_large"}},

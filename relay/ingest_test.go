@@ -104,6 +104,7 @@ func TestBadInputIsNamedAndTheRestIsKept(t *testing.T) {
 		{"%00", good, nil, 400, "control character", false},
 		{strings.Repeat("x", 201), good, nil, 400, "200", false},
 		{"a/b", good, nil, 404, "%2F", false},
+		{"a#b", good, nil, 405, "%23", false},
 	} {
 		reply := testkit.Call(t, http.MethodPost, r.URL+"/c/"+c.channel+"/events", c.body, c.headers...)
 		if reply.Status != c.status || reply.OK || !strings.Contains(reply.Error, c.says) {

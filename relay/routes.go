@@ -63,8 +63,12 @@ func (n *Node) newRouter() chi.Router {
 			router.Head(rt.pattern, n.guard(rt))
 		}
 	}
-	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
-		refuse(w, r, fmt.Errorf("%w; events go to /c/CHANNEL/events, with the name percent-encoded ('/' is %%2F, '#' is %%23)", errNoRoute))
-	})
+	lost := func(cause error) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			refuse(w, r, fmt.Errorf("%w; events are posted to /c/CHANNEL/events, with the name percent-encoded ('/' is %%2F, '#' is %%23)", cause))
+		}
+	}
+	router.NotFound(lost(errNoRoute))
+	router.MethodNotAllowed(lost(errBadMethod))
 	return router
 }

@@ -121,6 +121,7 @@ func TestTheUsualMistakesSayWhatToDoNext(t *testing.T) {
 		"500MB or 8GiB":                     {"serve", "--max-bytes", "lots"},
 		"start one with `relay serve`":      {"send", "--url", testkit.SteadyAddress(), recording},
 		"such as http://127.0.0.1:4780":     {"tail", "--url", "nats://127.0.0.1:4222"},
+		"name the channel with --channel":   {"tail", "--url", url + "/c/demo/events"},
 		"needs a token":                     {"tail", "--url", url},
 		"has expired; make a new one":       {"tail", "--url", url, "--token", testkit.TokenFor(-1e10, secret, "*", "view")},
 		`lacks the scope "publish"`:         {"send", "--url", url, "--token", testkit.Token(secret, "*", "view"), recording},

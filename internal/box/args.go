@@ -20,7 +20,7 @@ var ErrNoProgram = errors.New("the command cannot be run")
 
 func checkCommand(argv []string) error {
 	if _, err := exec.LookPath(argv[0]); err != nil {
-		return fmt.Errorf("%w: %w", ErrNoProgram, err)
+		return fmt.Errorf("%w: %w; check its spelling, or give its path", ErrNoProgram, err)
 	}
 	for _, flag := range []string{"--report-url", "--command-file"} {
 		if hasFlag(argv, flag) {

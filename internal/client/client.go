@@ -42,6 +42,9 @@ func New(urls, token string) (*Client, error) {
 		if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.RawQuery+u.Fragment != "" {
 			return nil, errors.New("--url must be a relay's address, such as http://127.0.0.1:4780")
 		}
+		if strings.Contains(u.Path, "/c/") {
+			return nil, errors.New("--url is the relay's address alone; name the channel with --channel")
+		}
 		c.urls = append(c.urls, strings.TrimRight(u.String(), "/"))
 	}
 	return c, nil
