@@ -47,17 +47,15 @@ func (s *shift) look(r *run) {
 	defer s.mu.Unlock()
 	r.looked = time.Now()
 	switch {
-	case errors.Is(err, errYielded):
-		s.plan(r, r.looked.Add(progressInterval))
+	case r.fold != nil && (errors.Is(err, errYielded) || err == nil && !r.next.IsZero()):
+		r.next = time.Time{} // its interval counts from the end of this write, ours or another's
+		s.touch(r)
 	case err != nil:
 		s.metrics.writes.WithLabelValues("failed").Inc()
 		s.log.Debug("a run's state was not stored; will try again", "channel", r.id.Channel, "run", r.id.Run, "error", err)
 		s.plan(r, r.looked.Add(retryPause))
 	case r.next.IsZero() && (record == nil || exact):
 		delete(s.runs, r.id)
-	case !r.next.IsZero() && r.fold != nil: // its interval counts from the end of this write
-		r.next = time.Time{}
-		s.touch(r)
 	}
 }
 
