@@ -12,6 +12,10 @@ const (
 	// wait is short. It doubles, for a store that is merely slow.
 	firstTimeout = 500 * time.Millisecond
 	lastTimeout  = 2 * time.Second
+	// After more timeouts than an election explains, the store or the link is too
+	// slow for a large message, and the wait grows again so that one gets through.
+	electionTimeouts = 8
+	slowTimeout      = time.Minute
 
 	firstPause = 2 * time.Millisecond
 	lastPause  = 200 * time.Millisecond
@@ -23,13 +27,17 @@ func newPauses() *backoff.ExponentialBackOff {
 
 // persist calls try until it succeeds, returns a backoff.Permanent error, or ctx ends.
 func persist[T any](ctx context.Context, try func(context.Context) (T, error)) (T, error) {
-	timeout := firstTimeout
+	timeout, timeouts := firstTimeout, 0
 	return backoff.Retry(ctx, func() (T, error) {
 		attempt, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		result, err := try(attempt)
 		if attempt.Err() != nil {
-			timeout = min(2*timeout, lastTimeout)
+			limit := lastTimeout
+			if timeouts++; timeouts > electionTimeouts {
+				limit = slowTimeout
+			}
+			timeout = min(2*timeout, limit)
 		}
 		return result, err
 	}, backoff.WithBackOff(newPauses()), backoff.WithMaxElapsedTime(0))

@@ -167,7 +167,11 @@ func TestAnUplinkAcknowledgesEachFrameInOrder(t *testing.T) {
 			}
 		}
 		for _, want := range replies {
-			if _, got, err := conn.Read(ctx); !strings.Contains(string(got), want) {
+			_, got, err := conn.Read(ctx)
+			for strings.Contains(string(got), protocol.KindHeartbeat) {
+				_, got, err = conn.Read(ctx)
+			}
+			if !strings.Contains(string(got), want) {
 				t.Fatalf("got %s, %v; want %s", got, err, want)
 			}
 		}

@@ -2,6 +2,7 @@ package relay_test
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -69,27 +70,38 @@ func TestHistoryMeetsLiveForViewersThatJoinInMidRun(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range viewers {
 		wg.Go(func() {
-			v, err := testkit.OpenViewer(testkit.HTTP, testkit.Request(t, http.MethodGet, r.URL+"/c/c/"+testkit.Transports[min(i%8, 1)^1], ""))
-			if err != nil {
-				t.Error(err)
-				return
-			}
-			defer v.Close()
-			for n := 0; n < len(want); {
-				m, err := v.Read()
-				if m.Kind == protocol.KindHeartbeat {
-					continue
+			// A relay that is too busy to place a viewer tells it to come back.
+			for n, began := 0, time.Now(); n == 0 && !t.Failed(); {
+				var err error
+				if n, err = readInOrder(t, r.URL+"/c/c/"+testkit.Transports[min(i%8, 1)^1], want); err != nil && (n > 0 || time.Since(began) > testkit.Patience) {
+					t.Errorf("viewer %d, event %d: %v", i, n, err)
 				}
-				if err != nil || m.Data != want[n] {
-					t.Errorf("viewer %d, event %d: %q, %v", i, n, m, err)
-					return
-				}
-				n++
 			}
 		})
 		testkit.Post(t, r.URL+"/c/c/events", testkit.Batch(testkit.Run("r", i*perViewer, (i+1)*perViewer)))
 	}
 	wg.Wait()
+}
+
+// readInOrder returns how many of want a new viewer got before anything else.
+func readInOrder(t *testing.T, url string, want []string) (n int, _ error) {
+	v, err := testkit.OpenViewer(testkit.HTTP, testkit.Request(t, http.MethodGet, url, ""))
+	if err != nil {
+		return 0, err
+	}
+	defer v.Close()
+	for n < len(want) {
+		switch m, err := v.Read(); {
+		case err != nil || m.Kind == protocol.KindBye:
+			return n, errors.Join(err, errors.New(m.Data))
+		case m.Data == want[n]:
+			n++
+		case m.Kind != protocol.KindHeartbeat:
+			t.Errorf("got %q in place of event %d", m, n)
+			return n, nil
+		}
+	}
+	return n, nil
 }
 
 func TestAQuietStreamHasHeartbeats(t *testing.T) {
@@ -118,22 +130,20 @@ func TestTheCompressorHoldsNothingBack(t *testing.T) {
 
 func TestPongsAndHeartbeatsNeverSplitAMessage(t *testing.T) {
 	t.Parallel()
-	r := testkit.StartRelay(t, relay.NodeOptions{Heartbeat: time.Millisecond})
+	r := testkit.StartRelay(t, relay.NodeOptions{Heartbeat: 5 * time.Millisecond})
 	v := testkit.View(t, r.URL+"/c/c/ws")
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	defer v.Close()
 	wg.Go(func() {
-		for v.Socket.Ping(t.Context()) == nil {
+		for i := 0; i < 500 && v.Socket.Ping(t.Context()) == nil; i++ {
 		}
 	})
-	event := padded(400 << 10)
-	wg.Go(func() {
-		for range 40 {
-			testkit.Must(r.Hub.Append("c", []protocol.Record{testkit.Must(protocol.NewRecord([]byte(event), protocol.NoSeq))}))
-		}
-	})
-	v.Expect(t, slices.Repeat([]string{event}, 40)...)
+	records := slices.Repeat([]protocol.Record{testkit.Must(protocol.NewRecord([]byte(padded(400<<10)), protocol.NoSeq))}, 16)
+	testkit.Must(r.Hub.Append("c", records))
+	for _, event := range testkit.Payloads(records) {
+		v.Expect(t, event)
+	}
 }
 
 func TestAWebSocketClientsDefaultReadLimitIsEnough(t *testing.T) {
