@@ -70,7 +70,7 @@ func (w *writer) commit(ctx context.Context, d *draft) error {
 		case isConflict(err):
 			return w.resolve(ctx, d, err, &goneSince)
 		case errors.Is(err, nats.ErrMaxPayload):
-			return 0, backoff.Permanent(errors.New("the NATS server's max_payload is too small; it must be at least 1MB"))
+			return 0, backoff.Permanent(errSmallPayload)
 		case isFull(err):
 			h.status.set(&h.status.full, err)
 		}

@@ -35,6 +35,8 @@ const (
 // the store is full or its disk is failing.
 var ErrStoreFailing = errors.New("the store cannot take events")
 
+var errSmallPayload = errors.New("the NATS server's max_payload is too small; it must be at least 1MB")
+
 // status is what a hub knows about the store's health.
 type status struct {
 	mu    sync.Mutex
@@ -197,7 +199,7 @@ func (h *Hub) probe() (*jetstream.StreamInfo, error) {
 	case format != strconv.Itoa(storeFormat):
 		return nil, fmt.Errorf("the stream %s has format %q, and this release reads format %d", logStream, format, storeFormat)
 	case h.nc.MaxPayload() < minPayload:
-		return nil, errors.New("the NATS server's max_payload is too small; it must be at least 1MB")
+		return nil, errSmallPayload
 	}
 	if err := checkLeader(info); err != nil {
 		return nil, err
