@@ -111,9 +111,10 @@ func TestDashboardControls(t *testing.T) {
 func TestDashboardTellsAHiddenTab(t *testing.T) {
 	r, run := startWatchedRelay(t, relay.NodeOptions{}), newRunScript("1", 2)
 	r.store("pr", run.begin("a").end("a", 5, "").take()...)
-	for _, page := range []string{r.page("pr"), r.URL} {
-		tab := startChromium(t).open(page)
-		tab.shows("main", "Running")
+	// A notification comes from the list of runs, or from the tile. Each may lag behind the rest of its page.
+	for _, page := range []struct{ url, latest string }{{r.page("pr"), "$$('#runs .mark')[1].title"}, {r.URL, "texts('.tile .badge')"}} {
+		tab := startChromium(t).open(page.url)
+		tab.is(page.latest, "Running")
 		// A headless browser has nowhere to show a notification, and nobody to ask.
 		inTab(tab, script[chromedp.Void](`window.told = [], window.Notification = class {
 			static permission = "default";
@@ -121,7 +122,7 @@ func TestDashboardTellsAHiddenTab(t *testing.T) {
 			constructor(title, {body}) { told.push(title + " / " + body); }
 		}, null`))
 		r.store("pr", run.finish(1).take()...)
-		tab.shows("main", "Passed")
+		tab.is(page.latest, "Passed")
 		tab.click("#notify")
 		tab.is("$('#notify').ariaPressed + told", "true")
 
