@@ -2,9 +2,18 @@ package fanout
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
+
+// StorePatience is how long a request should wait for the store: long enough for an election.
+const StorePatience = readPatience
+
+// One in pageOverlap of a page of subjects is asked for again with the next. Pages are
+// cut by position, so each run that is removed between two moves the rest up.
+const pageOverlap = 100
 
 // A RunID names a run among all channels.
 type RunID struct{ Channel, Run string }
@@ -17,44 +26,88 @@ type Inventory struct {
 	Last uint64
 	// Envelopes counts those of each run.
 	Envelopes map[RunID]uint64
+	// HasRemovals is false if [Hub.Removals] would find none.
+	HasRemovals bool
 }
 
 // Inventory lists the runs of a channel, or with "" of all. It tries until ctx ends.
 func (h *Hub) Inventory(ctx context.Context, channel string) (Inventory, error) {
-	subjects := logPrefix + ">"
-	if channel != "" {
-		subjects = channelSubjects(channel)
-	}
-	stream, err := persist(ctx, func(ctx context.Context) (jetstream.Stream, error) { return h.js.Stream(ctx, logStream) })
-	if err != nil {
-		return Inventory{}, err
-	}
-	before := stream.CachedInfo()
-	info, err := persist(ctx, func(attempt context.Context) (*jetstream.StreamInfo, error) {
-		if channel == "" { // a large log takes longer than an attempt is given
-			var cancel context.CancelFunc
-			attempt, cancel = context.WithTimeout(ctx, readPatience)
-			defer cancel()
-		}
-		return stream.Info(attempt, jetstream.WithSubjectFilter(subjects))
+	return takeInventory(func(offset int) (*subjectPage, error) {
+		return persist(ctx, func(attempt context.Context) (*subjectPage, error) {
+			if channel == "" { // a large log takes longer than an attempt is given
+				var cancel context.CancelFunc
+				attempt, cancel = context.WithTimeout(ctx, StorePatience)
+				defer cancel()
+			}
+			return h.listSubjects(attempt, subjectsOf(channel, "*"), offset)
+		})
 	})
-	if err != nil {
-		return Inventory{}, err
-	}
-	inventory := Inventory{before.Created.UnixMicro(), before.State.LastSeq, make(map[RunID]uint64, len(info.State.Subjects))}
-	for subject, count := range info.State.Subjects {
-		if channel, run := splitSubject(subject); run != "" {
-			inventory.Envelopes[RunID{channel, run}] = count
-		}
-	}
-	return inventory, nil
 }
 
-// Removals returns, for each run whose removal is still on record, the sequence
-// at which that was last announced. It tries until ctx ends.
-func (h *Hub) Removals(ctx context.Context) (map[RunID]uint64, error) {
+// subjectsOf matches a run's token in a channel, or with "" in all.
+func subjectsOf(channel, runToken string) string {
+	if channel == "" {
+		return logPrefix + "*." + runToken
+	}
+	return logPrefix + escape(channel) + "." + runToken
+}
+
+// A subjectPage holds up to 100,000 of a total of subjects.
+type subjectPage struct {
+	jetstream.StreamInfo
+	Total int                 `json:"total"`
+	Error *jetstream.APIError `json:"error"`
+}
+
+// listSubjects asks for one page. The client library's own paging never ends if
+// a subject is added between two pages.
+func (h *Hub) listSubjects(ctx context.Context, subjects string, offset int) (*subjectPage, error) {
+	request, _ := json.Marshal(map[string]any{"subjects_filter": subjects, "offset": offset}) // these always encode
+	ctx, unbind := h.term.bound(ctx)
+	defer unbind()
+	reply, err := h.nc.RequestWithContext(ctx, "$JS.API.STREAM.INFO."+logStream, request)
+	if err != nil {
+		return nil, err
+	}
+	page := new(subjectPage)
+	if err := json.Unmarshal(reply.Data, page); err != nil {
+		return nil, err
+	} else if page.Error != nil {
+		return nil, page.Error
+	}
+	// With no leader every replica answers, however far behind it is.
+	return page, errors.Join(checkLeader(&page.StreamInfo), h.checkVouched())
+}
+
+func takeInventory(list func(offset int) (*subjectPage, error)) (inventory Inventory, _ error) {
+	for offset := 0; ; {
+		page, err := list(offset)
+		if err != nil {
+			return Inventory{}, err
+		}
+		size := len(page.State.Subjects)
+		if offset == 0 {
+			inventory = Inventory{Store: page.Created.UnixMicro(), Last: page.State.LastSeq, Envelopes: make(map[RunID]uint64, page.Total)}
+		}
+		for subject, count := range page.State.Subjects {
+			if channel, run := splitSubject(subject); run != "" {
+				inventory.Envelopes[RunID{channel, run}] = count
+			} else {
+				inventory.HasRemovals = true
+			}
+		}
+		if size == 0 || offset+size >= page.Total {
+			return inventory, nil
+		}
+		offset += size - size/pageOverlap
+	}
+}
+
+// Removals returns, for each run of a channel (or with "" of all) whose removal is
+// still on record, the sequence at which that was last announced. It tries until ctx ends.
+func (h *Hub) Removals(ctx context.Context, channel string) (map[RunID]uint64, error) {
 	removals := map[RunID]uint64{}
-	_, err := h.scan(ctx, logStream, logPrefix+"*."+emptyToken, 0, func(m *jetstream.RawStreamMsg) error {
+	_, err := h.scan(ctx, logStream, subjectsOf(channel, emptyToken), 0, func(m *jetstream.RawStreamMsg) error {
 		e, err := openEnvelope(m)
 		if err == nil && e.RemovedRun() != "" {
 			removals[RunID{e.Channel, e.RemovedRun()}] = e.Link.Seq

@@ -11,7 +11,6 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scenerelay/scenerelay/protocol"
@@ -82,18 +81,14 @@ func (h *Hub) Owners(ctx context.Context, wanted func(channel string) bool) ([]p
 	if err != nil {
 		return nil, err
 	}
-	stream, err := h.js.Stream(ctx, logStream)
-	if err != nil {
-		return nil, err
-	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(logPrefix+">"))
+	log, err := h.Inventory(ctx, "")
 	if err != nil {
 		return nil, err
 	}
 	records := map[string]claimRecord{}
-	for subject := range info.State.Subjects {
-		if channel, run := splitSubject(subject); run != "" && (wanted == nil || wanted(channel)) {
-			records[channel] = claimRecord{}
+	for id := range log.Envelopes {
+		if wanted == nil || wanted(id.Channel) {
+			records[id.Channel] = claimRecord{}
 		}
 	}
 	for _, e := range entries {

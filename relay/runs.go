@@ -6,13 +6,11 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/internal/wire"
 	"github.com/scenerelay/scenerelay/protocol"
 )
-
-// storePatience is how long a request waits for the store: long enough for an election.
-const storePatience = 15 * time.Second
 
 // exportRun streams a run's events, one a line.
 func (n *Node) exportRun(w http.ResponseWriter, r *http.Request) {
@@ -42,7 +40,7 @@ func (n *Node) exportRun(w http.ResponseWriter, r *http.Request) {
 
 func (n *Node) deleteRun(w http.ResponseWriter, r *http.Request) {
 	// A client that leaves must not stop the removal halfway.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storePatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), fanout.StorePatience)
 	defer cancel()
 	access, run := auth.From(ctx), pathValue(r, "run")
 	if err := n.hub.DeleteRun(ctx, access.Channel, run); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/protocol"
 )
@@ -51,7 +52,7 @@ func (n *Node) revoke(w http.ResponseWriter, r *http.Request) {
 	case json.Unmarshal(body, &request) != nil:
 		err = fmt.Errorf(`%w: the body must be {"token":TOKEN} or {"id":ID}`, errBadRequest)
 	default:
-		ctx, cancel := context.WithTimeout(r.Context(), storePatience)
+		ctx, cancel := context.WithTimeout(r.Context(), fanout.StorePatience)
 		defer cancel()
 		err = n.authority.Revoke(ctx, auth.From(ctx).Grant, request.Token, request.ID)
 	}

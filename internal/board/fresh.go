@@ -21,8 +21,6 @@ const (
 	// full folds in memory.
 	foldsAtOnce   = 8
 	reportsAtOnce = 4
-	// storePatience is how long a read waits for the store: long enough for an election.
-	storePatience = 15 * time.Second
 )
 
 type sharedFold struct {
@@ -38,11 +36,10 @@ func (b *Board) History(ctx context.Context, channel string) (*History, error) {
 
 // history takes one run's record as given, if that is not nil.
 func (b *Board) history(ctx context.Context, channel, givenID string, given *Record) (*History, error) {
-	log, err := b.inventory(ctx, channel)
+	log, mirror, err := b.survey(ctx, channel)
 	if err != nil {
 		return nil, err
 	}
-	mirror := b.records(channel, log)
 	runs := make([]Run, 0, len(log.Envelopes)+1)
 	var mu sync.Mutex
 	add := func(id fanout.RunID, r *Record) {
@@ -79,13 +76,24 @@ func (b *Board) history(ctx context.Context, channel, givenID string, given *Rec
 	return newHistory(runs), nil
 }
 
-func (b *Board) inventory(ctx context.Context, channel string) (fanout.Inventory, error) {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+// survey returns what the log holds of a channel, and the records that may still be of use.
+func (b *Board) survey(ctx context.Context, channel string) (log fanout.Inventory, mirror map[string]*Record, err error) {
+	ctx, cancel := context.WithTimeout(ctx, fanout.StorePatience)
 	defer cancel()
-	if err := b.Await(ctx); err != nil {
-		return fanout.Inventory{}, err
+	if err = b.Await(ctx); err == nil {
+		log, err = b.hub.Inventory(ctx, channel)
 	}
-	return b.hub.Inventory(ctx, channel)
+	if err != nil {
+		return log, nil, err
+	}
+	mirror = b.records(channel, log)
+	// With no coordinator a record outlives its run, and could pass for a later one of the same id.
+	if log.HasRemovals && b.Stale(ctx) {
+		var removals map[fanout.RunID]uint64
+		removals, err = b.hub.Removals(ctx, channel)
+		maps.DeleteFunc(mirror, func(run string, r *Record) bool { return r.First < removals[fanout.RunID{Channel: channel, Run: run}] })
+	}
+	return log, mirror, err
 }
 
 // records copies a channel's mirror, and forgets the folds of runs that have gone.

@@ -23,7 +23,7 @@ func (s *shift) reconcile(rebuild bool) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	removals, err := s.hub.Removals(s.ctx)
+	removals, err := s.hub.Removals(s.ctx, "")
 	if err != nil {
 		return 0, err
 	}
