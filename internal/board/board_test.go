@@ -21,9 +21,19 @@ import (
 	"github.com/scenerelay/scenerelay/relay"
 )
 
-func get[T any](t testing.TB, url string, headers ...string) (answer T) {
+// fetch asks again while the relay says to, as it does until it has loaded the channels.
+func fetch(t testing.TB, url string) (reply testkit.Reply) {
 	t.Helper()
-	reply := testkit.Call(t, http.MethodGet, url, "", headers...)
+	testkit.Eventually(t, url+" is available", func() bool {
+		reply = testkit.Call(t, http.MethodGet, url, "")
+		return reply.Status != http.StatusServiceUnavailable
+	})
+	return reply
+}
+
+func get[T any](t testing.TB, url string) (answer T) {
+	t.Helper()
+	reply := fetch(t, url)
 	if err := json.Unmarshal([]byte(reply.Body), &answer); err != nil || reply.Status != http.StatusOK {
 		t.Fatalf("GET %s: %d %.300s: %v", url, reply.Status, reply.Body, err)
 	}
@@ -92,17 +102,37 @@ func TestReadsShowConfirmedEventsAtOnceWithNoCoordinator(t *testing.T) {
 		base + "/teams":           `{"teams":[{"name":"english"}]}`,
 		r.URL + "/c/unused/teams": `{"teams":[]}`,
 		r.URL + "/c/unused/runs":  `{"runs":[]}`,
-		r.URL + "/api/channels":   `{"channels":[],"stale":true}`,
 		base + "/runs/2":          `{"ok":false,"error":"no such run"}`,
 	} {
-		if got := testkit.Call(t, http.MethodGet, route, "").Body; got != want {
+		if got := fetch(t, route).Body; got != want {
 			t.Errorf("%s is %s, want %s", route, got, want)
 		}
 	}
+	testkit.Eventually(t, "the tiles are marked stale", func() bool { return fetch(t, r.URL+"/api/channels").Body == `{"channels":[],"stale":true}` })
 	for _, query := range []string{"limit=0", "limit=x", "after=x"} {
 		if reply := testkit.Call(t, http.MethodGet, base+"/runs?"+query, ""); reply.Status != http.StatusBadRequest {
 			t.Errorf("%s: %d %s", query, reply.Status, reply.Body)
 		}
+	}
+}
+
+func TestARunThatIsSentAgainWithNoCoordinatorLosesItsOldVerdict(t *testing.T) {
+	first := coordinated(t, "")
+	testkit.Store(t, first.Hub, "c", testkit.NewScript("r", 1).Pass("a").End().Take())
+	testkit.Eventually(t, "the tile shows", func() bool { return len(get[channelPage](t, first.URL+"/api/channels").Channels) == 1 })
+	first.Node.Close()
+	r := testkit.StartRelay(t, relay.NodeOptions{Hub: first.Hub})
+	testkit.Must(0, r.Hub.DeleteRun(testkit.Context(t), "c", "r"))
+	testkit.Store(t, r.Hub, "c", testkit.NewScript("r", 1).Fail("a").End().Take())
+	testkit.Eventually(t, "the list has the new verdict", func() bool { return get[board.Page](t, r.URL+"/c/c/runs").Runs[0].Status == runstate.Failed })
+}
+
+func TestAReportOfTimesThatOverflowIsStillJSON(t *testing.T) {
+	r, at := testkit.StartRelay(t, relay.NodeOptions{}), protocol.Header{Timestamp: -1.7e308, RunID: "r"}
+	testkit.Store(t, r.Hub, "c", testkit.NewScript("r", 1).Add(protocol.ActionEnd{Header: at, Duration: 1.7e308}).
+		Add(protocol.SceneEnd{Header: at, Name: "a", Status: "failed", Duration: 1.7e308}).End().Take())
+	if report := get[board.Report](t, r.URL+"/c/c/runs/r"); len(report.Scenes) != 1 || len(report.Outside.Timeline) != 1 {
+		t.Errorf("got %+v", report)
 	}
 }
 
@@ -187,7 +217,7 @@ func TestJUnitIsValidAndNeverGreenWithoutAPass(t *testing.T) {
 		"stray":   {stray.End().Take(), "2 1 0", "between scenes"},
 	} {
 		testkit.Store(t, r.Hub, name, c.events)
-		body := testkit.Call(t, http.MethodGet, r.URL+"/c/"+name+"/runs/"+c.events[0].RunID+"/junit.xml", "").Body
+		body := fetch(t, r.URL+"/c/"+name+"/runs/"+c.events[0].RunID+"/junit.xml").Body
 		var parsed struct {
 			Tests    int      `xml:"tests,attr"`
 			Failures int      `xml:"failures,attr"`

@@ -34,6 +34,7 @@ func TestTheHomeStreamHasProgressAndTilesAndNoRawEvents(t *testing.T) {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
 			r := coordinated(t, "")
+			fetch(t, r.URL+"/api/channels")
 			home := viewHome(t, r.URL, transport)
 			seen := home.Until(t, `"synced":true`)
 			s := testkit.NewScript("r", 2).Fail("a")
@@ -60,7 +61,7 @@ func TestTheHomeStreamHasProgressAndTilesAndNoRawEvents(t *testing.T) {
 
 			box := testkit.Must(r.Hub.Own(testkit.Context(t), "booting", protocol.Claim{Box: protocol.Box{Teams: []string{"french"}}}, nil))
 			home.Until(t, `"connected":true`)
-			if teams := testkit.Call(t, http.MethodGet, r.URL+"/c/booting/teams", "").Body; teams != `{"teams":[{"name":"french"}]}` {
+			if teams := fetch(t, r.URL+"/c/booting/teams").Body; teams != `{"teams":[{"name":"french"}]}` {
 				t.Errorf("the teams are %s", teams)
 			}
 			box.Close()
@@ -120,16 +121,23 @@ func TestATokenSeesOnlyItsOwnChannels(t *testing.T) {
 // fill stores runs of ten scenes, and waits until the tiles show them.
 func fill(t testing.TB, r *testkit.Relay, channels, runs int) {
 	t.Helper()
+	const variants = 30 // one scene in so many fails
+	var scripts [variants][][]protocol.Record
+	for v := range variants {
+		for run := range runs {
+			s := testkit.NewScript(fmt.Sprint(run), 10).Launch(protocol.Launch{Revision: fmt.Sprintf("%040d", run/2)})
+			for scene := range 10 {
+				s.Scene(fmt.Sprint("scene ", scene), 0, (v+run+scene)%variants > 0)
+			}
+			scripts[v] = append(scripts[v], s.End().Take())
+		}
+	}
 	var stores errgroup.Group
 	stores.SetLimit(16)
 	for c := range channels {
 		stores.Go(func() error {
-			for run := range runs {
-				s := testkit.NewScript(fmt.Sprint(run), 10).Launch(protocol.Launch{Revision: fmt.Sprintf("%040d", run/2)})
-				for scene := range 10 {
-					s.Scene(fmt.Sprint("scene ", scene), 0, (c+run+scene)%30 > 0)
-				}
-				receipt, err := r.Hub.Append(fmt.Sprint("acme:shop:", c), s.End().Take())
+			for _, events := range scripts[c%variants] {
+				receipt, err := r.Hub.Append(fmt.Sprint("acme:shop:", c), events)
 				if err == nil {
 					_, err = receipt.Wait(t.Context())
 				}

@@ -102,7 +102,7 @@ func (r *Run) addDetail(event protocol.Event) {
 		r.activity(e.Origin).pair(Action{Actor: e.Actor, Action: e.Action, Target: e.Target, Start: e.Timestamp, Open: true})
 	case protocol.ActionEnd:
 		r.activity(e.Origin).pair(Action{Actor: e.Actor, Action: e.Action, Target: e.Target,
-			Start: e.Timestamp - e.Duration, Duration: e.Duration, Error: e.Error})
+			Start: startOf(e.Timestamp, e.Duration), Duration: e.Duration, Error: e.Error})
 	case protocol.Warning:
 		a := r.activity(e.Origin)
 		a.Warnings = append(a.Warnings, Warning{e.Actor, e.Selector, e.Message, e.Timestamp})

@@ -183,12 +183,12 @@ func TestWhatIsSkippedIsCounted(t *testing.T) {
 	}
 }
 
-func TestChangedYieldsOnlyTouchedScenes(t *testing.T) {
+func TestOnlyTouchedScenesGetANewVersion(t *testing.T) {
 	r := fold(t, start("a", 0), start("b", 0))
 	seen := r.Version
 	r.Add([]byte(assertion(true, `,"scene":"a"`)))
-	if changed := slices.Collect(r.Changed(seen)); len(changed) != 1 || changed[0].Name != "a" {
-		t.Errorf("got %v", changed)
+	if a, b := r.Scenes[0].Version, r.Scenes[1].Version; a <= seen || b > seen {
+		t.Errorf("after version %d the scenes have %d and %d", seen, a, b)
 	}
 }
 

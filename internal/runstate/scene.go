@@ -1,6 +1,7 @@
 package runstate
 
 import (
+	"math"
 	"slices"
 
 	"github.com/scenerelay/scenerelay/protocol"
@@ -143,6 +144,11 @@ func (r *Run) startScene(e protocol.SceneStart) {
 	r.recount(s)
 }
 
+// startOf is when something began. It stays finite, as JSON needs, whatever a producer's numbers are.
+func startOf(end, duration float64) float64 {
+	return min(max(end-duration, -math.MaxFloat64), math.MaxFloat64)
+}
+
 func (r *Run) endScene(e protocol.SceneEnd) {
 	namesakes := r.cast.named[e.Name]
 	s := latest(namesakes, func(s *Scene) bool { return !s.Ended && s.TeamIndex == e.TeamIndex })
@@ -154,7 +160,7 @@ func (r *Run) endScene(e protocol.SceneEnd) {
 	}
 	s.Ended, s.Reported, s.Duration, s.TeamIndex = true, e.Status, e.Duration, e.TeamIndex
 	if !s.Started {
-		s.Start = e.Timestamp - e.Duration
+		s.Start = startOf(e.Timestamp, e.Duration)
 	}
 	if !r.brief {
 		s.Error, s.Team = e.Error, e.Team
