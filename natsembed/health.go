@@ -14,8 +14,8 @@ import (
 
 const (
 	watchInterval = 250 * time.Millisecond
-	// doubtLimit is how long a lone server may call itself unhealthy for another
-	// reason than a write error. It does so briefly while it creates a stream.
+	// doubtLimit is how long a lone server may call itself unhealthy for one
+	// reason other than a write error. It does so briefly while it creates a stream.
 	doubtLimit = 5 * time.Second
 	// Relaunches are spaced between these, in case the disk passes the trial write
 	// and then fails again.
@@ -54,7 +54,7 @@ func (s *Server) Ready() error {
 
 // watch relaunches the server after a write error, which NATS never clears.
 func (s *Server) watch(ctx context.Context) {
-	retry, healthy, relaunched := firstRetry, time.Now(), time.Time{}
+	retry, healthy, relaunched, doubt := firstRetry, time.Now(), time.Time{}, ""
 	for wait := watchInterval; ; {
 		select {
 		case <-time.After(wait):
@@ -64,8 +64,8 @@ func (s *Server) watch(ctx context.Context) {
 		wait = watchInterval
 		if s.Health() == nil {
 			problem, certain := diagnose(s.nats.Load())
-			if problem == "" || s.opts.Cluster != nil && !certain {
-				healthy = time.Now()
+			if !certain && (problem == "" || problem != doubt || s.opts.Cluster != nil) {
+				healthy, doubt = time.Now(), problem
 			} else if certain || time.Since(healthy) > doubtLimit {
 				s.fault.Store(new(fmt.Errorf("%s; check that the disk has room and works", problem)))
 				s.log.Error("the store has stopped; it will be opened again once its disk takes writes", "dir", s.opts.Dir, "error", problem)
@@ -87,12 +87,17 @@ func (s *Server) watch(ctx context.Context) {
 
 // diagnose returns what is wrong with ns, and whether only a relaunch can cure it.
 func diagnose(ns *server.Server) (problem string, certain bool) {
-	if !ns.JetStreamEnabled() {
+	config := ns.JetStreamConfig()
+	if config == nil || !ns.JetStreamEnabled() {
 		return "JetStream has turned itself off", true
 	}
 	for _, e := range ns.Healthz(&server.HealthzOptions{Details: true}).Errors {
-		if problem = e.Error; strings.Contains(problem, "write error") {
-			return problem, true
+		if strings.Contains(e.Error, "write error") {
+			return e.Error, true
+		}
+		// NATS takes any stray file, such as a .DS_Store, for an account or a stream that it has lost.
+		if info, err := os.Stat(filepath.Join(config.StoreDir, e.Account, "streams", e.Stream)); e.Account == "" || err == nil && info.IsDir() {
+			problem = e.Error
 		}
 	}
 	return problem, false

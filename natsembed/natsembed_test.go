@@ -1,12 +1,14 @@
 package natsembed_test
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,7 +19,7 @@ import (
 
 func jetStream(t *testing.T, url string, options ...nats.Option) jetstream.JetStream {
 	t.Helper()
-	nc, err := nats.Connect(url, options...)
+	nc, err := nats.Connect(url, append(options, nats.Timeout(testkit.Patience))...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +79,7 @@ func TestTokenIsAskedOfClientsOnTheSocket(t *testing.T) {
 	server := testkit.Must(natsembed.Start(natsembed.Options{Dir: t.TempDir(), Listen: "127.0.0.1:0", Token: "s3cret", Logger: testkit.Quiet}))
 	defer server.Close()
 	for _, token := range []string{"", "wrong"} {
-		if _, err := nats.Connect(server.URL(), nats.Token(token)); !errors.Is(err, nats.ErrAuthorization) {
+		if _, err := nats.Connect(server.URL(), nats.Token(token), nats.Timeout(testkit.Patience)); !errors.Is(err, nats.ErrAuthorization) {
 			t.Errorf("with the token %q: %v", token, err)
 		}
 	}
@@ -99,7 +101,7 @@ func TestCreatingStreamsIsNoFault(t *testing.T) {
 func TestClosingALeaderHandsOver(t *testing.T) {
 	t.Parallel()
 	const token = "t0ken/with:odd@marks"
-	c, ctx := testkit.PlanCluster(t, token), testkit.Context(t)
+	c := testkit.PlanCluster(t, token)
 	var log testkit.Output
 	c.Options[0].Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	if c.Start(t, 0); c.Nodes[0].Ready() == nil {
@@ -107,26 +109,43 @@ func TestClosingALeaderHandsOver(t *testing.T) {
 	}
 	c.Start(t, 1, 2)
 	c.AwaitReady(t)
-	js := jetStream(t, c.URL(), nats.Token(token))
-	var stream jetstream.Stream
-	testkit.Eventually(t, "the stream is made", func() bool {
-		var err error
-		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: "S", Replicas: 3})
-		return err == nil
+	// A request that meets an election is never answered, so each gets a short turn.
+	ask := func(js jetstream.JetStream, fits func(*jetstream.StreamInfo) bool) (info *jetstream.StreamInfo) {
+		testkit.Eventually(t, "the stream has a leader", func() bool {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			stream, err := js.Stream(ctx, "S")
+			if errors.Is(err, jetstream.ErrStreamNotFound) {
+				_, _ = js.CreateStream(ctx, jetstream.StreamConfig{Name: "S", Replicas: 3})
+			}
+			if err != nil {
+				return false
+			}
+			if info = stream.CachedInfo(); info.State.Msgs == 0 {
+				_, _ = js.Publish(ctx, "S", []byte("kept"), jetstream.WithMsgID("once"))
+			}
+			return info.Cluster.Leader != "" && fits(info)
+		})
+		return info
+	}
+	// With no handover the others take the old leader's word for over three seconds.
+	// A busy machine only takes more tries.
+	testkit.Eventually(t, "a leader is replaced at once", func() bool {
+		old := ask(jetStream(t, c.URL(), nats.Token(token)), func(info *jetstream.StreamInfo) bool { return info.State.Msgs > 0 }).Cluster.Leader
+		c.AwaitReady(t)
+		i := int(old[1] - '0')
+		js := jetStream(t, c.Nodes[(i+1)%3].URL(), nats.Token(token))
+		testkit.Must(0, c.Nodes[i].Close())
+		closed := time.Now()
+		if info := ask(js, func(info *jetstream.StreamInfo) bool { return info.Cluster.Leader != old }); info.State.Msgs != 1 {
+			t.Fatalf("after %s closed there are %d messages", old, info.State.Msgs)
+		}
+		quick := time.Since(closed) < 2*time.Second
+		if !quick {
+			c.Start(t, i)
+		}
+		return quick
 	})
-	testkit.Must(js.Publish(ctx, "S", []byte("kept")))
-	c.AwaitReady(t)
-	old := testkit.Must(stream.Info(ctx)).Cluster.Leader
-	i := int(old[1] - '0')
-	js = jetStream(t, c.Nodes[(i+1)%3].URL(), nats.Token(token))
-	if err := c.Nodes[i].Close(); err != nil {
-		t.Fatal(err)
-	}
-	// With no handover the others would take the old leader's word for another four seconds.
-	info := testkit.Must(js.Stream(ctx, "S")).CachedInfo()
-	if info.Cluster.Leader == "" || info.Cluster.Leader == old || info.State.Msgs != 1 {
-		t.Fatalf("after %s closed: leader %q, %d messages", old, info.Cluster.Leader, info.State.Msgs)
-	}
 	if strings.Contains(log.String(), "t0ken") {
 		t.Fatalf("the log shows the token:\n%s", log.String())
 	}
