@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	gh "github.com/google/go-github/v93/github"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -18,11 +19,13 @@ import (
 const (
 	// callTimeout is above the ten seconds after which GitHub gives up by itself.
 	callTimeout = 15 * time.Second
-	// GitHub asks for a second between writes when there are many, and for a
-	// minute's rest after a limit that names no time.
+	// GitHub asks for a second between writes when there are many. After a limit
+	// that names no time it asks for a minute's rest, and for more each time that
+	// was not enough. Its longest limit is by the hour.
 	writeInterval = time.Second
 	writeBurst    = 20
-	defaultRest   = time.Minute
+	firstRest     = time.Minute
+	lastRest      = time.Hour
 )
 
 // api makes one call to GitHub at a time, and none while a rate limit lasts.
@@ -33,12 +36,15 @@ type api struct {
 
 	mu      sync.Mutex
 	resting time.Time
+	// rests grows until a write succeeds, since reads may pass while writes are limited.
+	rests backoff.ExponentialBackOff
 }
 
 func newAPI(o Options, registry prometheus.Registerer) (*api, error) {
 	client, err := gh.NewClient(gh.WithAuthToken(o.Token), gh.WithURLs(&o.API, nil), gh.WithTimeout(callTimeout),
 		gh.WithUserAgent("scenerelay"), gh.WithDisableRateLimitCheck())
 	return &api{client: client, writes: rate.NewLimiter(rate.Every(writeInterval), writeBurst),
+		rests: backoff.ExponentialBackOff{InitialInterval: firstRest, MaxInterval: lastRest, Multiplier: 2},
 		calls: promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: "scenerelay_github_calls_total",
 			Help: "Calls to GitHub's API, by outcome: ok, limited or failed."}, []string{"outcome"})}, err
 }
@@ -50,7 +56,7 @@ func (a *api) read(call func() (*gh.Response, error)) error {
 		return &notBefore{a.resting, errors.New("GitHub's rate limit has not passed yet")}
 	}
 	res, err := call()
-	rest := restAfter(res, err)
+	rest := a.restAfter(res, err)
 	a.resting = time.Now().Add(rest)
 	switch {
 	case err == nil:
@@ -60,7 +66,7 @@ func (a *api) read(call func() (*gh.Response, error)) error {
 		return &notBefore{a.resting, err}
 	default:
 		a.calls.WithLabelValues("failed").Inc()
-		if hasStatus(err, http.StatusUnauthorized) || hasStatus(err, http.StatusForbidden) || hasStatus(err, http.StatusNotFound) {
+		if hasStatus(err, http.StatusUnauthorized) || isDenial(err) {
 			err = fmt.Errorf("%w (check that the token is valid, and may write this repository's commit statuses, issues and pull requests)", err)
 		}
 	}
@@ -71,11 +77,17 @@ func (a *api) write(ctx context.Context, call func() (*gh.Response, error)) erro
 	if err := a.writes.Wait(ctx); err != nil {
 		return err
 	}
-	return a.read(call)
+	return a.read(func() (*gh.Response, error) {
+		res, err := call()
+		if err == nil {
+			a.rests.Reset()
+		}
+		return res, err
+	})
 }
 
 // restAfter returns how long GitHub wants no calls after an answer.
-func restAfter(res *gh.Response, err error) time.Duration {
+func (a *api) restAfter(res *gh.Response, err error) time.Duration {
 	if res == nil || res.Response == nil {
 		return 0
 	}
@@ -87,7 +99,7 @@ func restAfter(res *gh.Response, err error) time.Duration {
 	}
 	_, secondary := errors.AsType[*gh.AbuseRateLimitError](err)
 	if _, primary := errors.AsType[*gh.RateLimitError](err); primary || secondary || res.StatusCode == http.StatusTooManyRequests {
-		return defaultRest
+		return a.rests.NextBackOff()
 	}
 	return 0
 }
@@ -95,6 +107,13 @@ func restAfter(res *gh.Response, err error) time.Duration {
 func hasStatus(err error, status int) bool {
 	refusal, ok := errors.AsType[*gh.ErrorResponse](err)
 	return ok && refusal.Response.StatusCode == status
+}
+
+// isDenial reports whether the token may not do what it tried. GitHub answers 404
+// for what a token may not see, and 403 also for a rate limit.
+func isDenial(err error) bool {
+	_, limited := errors.AsType[*notBefore](err)
+	return !limited && (hasStatus(err, http.StatusForbidden) || hasStatus(err, http.StatusNotFound))
 }
 
 // A pullState is what GitHub says of a pull request now.

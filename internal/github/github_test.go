@@ -225,6 +225,40 @@ func TestAStatusIsRetriedUntilItLandsAndRateLimitsAreKept(t *testing.T) {
 	w.expect("State:success")
 }
 
+func TestAChannelThatTheTokenCannotServeIsNotAskedAboutOverAndOver(t *testing.T) {
+	w := newWorld(t)
+	var denials atomic.Int32
+	failures := 2
+	w.Intercept(func(res http.ResponseWriter, r *http.Request) bool {
+		switch {
+		case strings.Contains(r.URL.Path, "/hidden/"):
+			denials.Add(1)
+			res.WriteHeader(http.StatusNotFound)
+		case strings.HasSuffix(r.URL.Path, "/public/pulls/1"):
+			fmt.Fprintf(res, `{"head":{"sha":%q}}`, commitA)
+		case strings.Contains(r.URL.Path, "/public/"):
+			denials.Add(1)
+			res.WriteHeader(http.StatusForbidden)
+		case failures > 0:
+			failures--
+			res.WriteHeader(http.StatusBadGateway)
+		default:
+			return false
+		}
+		return true
+	})
+	for _, other := range []string{"acme:hidden:1", "acme:public:1"} {
+		testkit.Store(t, w.hub, other, run("1", commitA, 1).Pass("a").End().Take())
+	}
+	testkit.Eventually(t, "both are denied", func() bool { return denials.Load() >= 2 })
+	w.add(run("1", commitA, 1).Pass("a").End()) // its two retries take longer than the others' first would
+	if w.expect("State:success"); denials.Load() != 2 {
+		t.Errorf("GitHub denied %d calls", denials.Load())
+	}
+	testkit.Store(t, w.hub, "acme:hidden:1", run("2", commitA, 1).Pass("a").End().Take())
+	testkit.Eventually(t, "a new run asks again", func() bool { return denials.Load() == 3 })
+}
+
 func TestAPushStopsTheSupersededRunAndNeverTheNewOne(t *testing.T) {
 	w := newWorld(t)
 	old := w.box(commitA)
@@ -253,8 +287,8 @@ func TestALateDeliveryStopsNothing(t *testing.T) {
 	b := w.box(commitA)
 	w.deliver(away, 0, http.StatusAccepted)
 	w.deliver(closing, 0, http.StatusAccepted)
-	if w.expectCommands(b, ""); b.Err() != nil {
-		t.Error(b.Err())
+	if w.expectCommands(b, ""); testkit.Must(w.hub.Owner(testkit.Context(t), channel)).Released {
+		t.Error("the box was released")
 	}
 }
 
@@ -372,11 +406,11 @@ func TestValuesOfFormat1AreHeeded(t *testing.T) {
 	b, bucket := w.box(commitA), w.hub.Bucket("github")
 	fixture := func(name string) []byte { return testkit.Must(os.ReadFile("testdata/" + name)) }
 	// This job's coordinator died while it was sending the command.
-	testkit.Must(bucket.Put(t.Context(), fanout.Key{"job", "1"}, fixture("job-v1.json")))
+	testkit.Must(bucket.Put(testkit.Context(t), fanout.Key{"job", "1"}, fixture("job-v1.json")))
 	w.expect("Reply:@maintainer `/scenetest replay` may or may not")
 	w.expectCommands(b, "")
 
-	testkit.Must(bucket.Put(t.Context(), fanout.Key{"status", channel}, fixture("status-v1.json")))
+	testkit.Must(bucket.Put(testkit.Context(t), fanout.Key{"status", channel}, fixture("status-v1.json")))
 	w.SetClosed(true, time.Now()) // only a commit that was told of a run hears how it ended
 	w.add(run("1", commitA, 1).Cancel())
 	w.expect("State:error")

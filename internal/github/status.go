@@ -23,7 +23,9 @@ const (
 	// rate limit. After a burst its statuses are spaced out, and only the latest is posted.
 	channelBurst    = 20
 	channelInterval = 30 * time.Second
-	pacedChannels   = 1000
+	pacedChannels   = 10_000
+	// denialLife keeps the channels that the token cannot serve from using up its rate limit.
+	denialLife = time.Hour
 )
 
 // A status is a commit status.
@@ -42,6 +44,14 @@ type report struct {
 	Basis string `json:"basis,omitzero"`
 }
 
+// A pace keeps one channel from making too many calls.
+type pace struct {
+	*rate.Limiter
+	// denied is the turn at which GitHub hid the pull request, or forbade its status.
+	// It is not stored, so that a restart with a better token asks again.
+	denied string
+}
+
 // A reporter keeps each pull request's status in step with its channel.
 type reporter struct {
 	*Link
@@ -49,11 +59,11 @@ type reporter struct {
 
 	// mu is held for the whole of each sync.
 	mu    sync.Mutex
-	paces *simplelru.LRU[string, *rate.Limiter]
+	paces *simplelru.LRU[string, *pace]
 }
 
 func newReporter(l *Link) *reporter {
-	paces, _ := simplelru.NewLRU[string, *rate.Limiter](pacedChannels, nil) // fails only for a size below 1
+	paces, _ := simplelru.NewLRU[string, *pace](pacedChannels, nil) // fails only for a size below 1
 	return &reporter{Link: l, agenda: newAgenda(), paces: paces}
 }
 
@@ -63,6 +73,8 @@ func (r *reporter) run(ctx context.Context) {
 	poster.Go(func() { r.agenda.run(ctx, r.log, r.sync) })
 	changed, stop := r.board.Watch("")
 	defer stop()
+	retry := time.NewTicker(denialLife)
+	defer retry.Stop()
 	for version := uint64(0); ctx.Err() == nil; {
 		var channels []string
 		channels, version = r.board.Changed(version)
@@ -73,6 +85,11 @@ func (r *reporter) run(ctx context.Context) {
 		}
 		select {
 		case <-changed:
+		case <-retry.C:
+			r.mu.Lock()
+			r.paces.Purge()
+			r.mu.Unlock()
+			version = 0
 		case <-ctx.Done():
 		}
 	}
@@ -82,6 +99,7 @@ func (r *reporter) run(ctx context.Context) {
 func (r *reporter) recheck(ctx context.Context, channel string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.paceOf(channel).denied = ""
 	told, err := load[report](ctx, r.bucket, "status", channel)
 	if err == nil && told.Value.Basis != "" {
 		told.Value.Basis = ""
@@ -103,9 +121,22 @@ func (r *reporter) sync(ctx context.Context, channel string) error {
 	if err != nil || told.Value.Basis == history.Turn() {
 		return err
 	}
-	if err := r.pace(channel); err != nil {
-		return err
+	pace := r.paceOf(channel)
+	if pace.denied == history.Turn() {
+		return nil
+	} else if !pace.Allow() {
+		return &notBefore{time.Now().Add(channelInterval), errNotYet}
 	}
+	if err = r.tell(ctx, channel, pr, history, told); isDenial(err) {
+		r.log.Warn("a run gets no status for now", "channel", channel, "error", err)
+		pace.denied = history.Turn()
+		return nil
+	}
+	return err
+}
+
+// tell posts the status of the pull request's head, if that has runs.
+func (r *reporter) tell(ctx context.Context, channel string, pr pull, history *board.History, told *slot[report]) error {
 	// The commit is GitHub's word, never a box's.
 	now, err := r.api.state(ctx, pr)
 	if err != nil {
@@ -125,16 +156,13 @@ func (r *reporter) sync(ctx context.Context, channel string) error {
 	return told.save(ctx, r.bucket)
 }
 
-func (r *reporter) pace(channel string) error {
-	pace, ok := r.paces.Get(channel)
+func (r *reporter) paceOf(channel string) *pace {
+	p, ok := r.paces.Get(channel)
 	if !ok {
-		pace = rate.NewLimiter(rate.Every(channelInterval), channelBurst)
-		r.paces.Add(channel, pace)
+		p = &pace{Limiter: rate.NewLimiter(rate.Every(channelInterval), channelBurst)}
+		r.paces.Add(channel, p)
 	}
-	if !pace.Allow() {
-		return &notBefore{time.Now().Add(channelInterval), errNotYet}
-	}
-	return nil
+	return p
 }
 
 func (r *reporter) post(ctx context.Context, pr pull, told *slot[report], s status) error {

@@ -16,8 +16,6 @@ const (
 	format = 1
 	// valueLife is well beyond the days within which GitHub redelivers a webhook.
 	valueLife = 30 * 24 * time.Hour
-	// storePatience keeps the answer to a webhook within GitHub's ten seconds.
-	storePatience = 8 * time.Second
 )
 
 // A slot is one key of the bucket, with the value that it was last known to hold.
@@ -39,7 +37,7 @@ func open[T any](e fanout.Entry) (*slot[T], error) {
 }
 
 func load[T any](ctx context.Context, bucket fanout.Bucket, key ...string) (*slot[T], error) {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	ctx, cancel := context.WithTimeout(ctx, fanout.StorePatience)
 	defer cancel()
 	e, err := bucket.Get(ctx, key)
 	if err != nil {
@@ -50,7 +48,7 @@ func load[T any](ctx context.Context, bucket fanout.Bucket, key ...string) (*slo
 
 // save fails with fanout.ErrConflict if the key has changed since it was loaded or saved.
 func (s *slot[T]) save(ctx context.Context, bucket fanout.Bucket) error {
-	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	ctx, cancel := context.WithTimeout(ctx, fanout.StorePatience)
 	defer cancel()
 	s.Format = format
 	value, err := protocol.Marshal(s)

@@ -1,6 +1,7 @@
 package github
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -15,8 +16,12 @@ import (
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
-// maxDeliveryBytes holds a pull request and a comment of GitHub's greatest length.
-const maxDeliveryBytes = 2 << 20
+const (
+	// maxDeliveryBytes holds a pull request and a comment of GitHub's greatest length.
+	maxDeliveryBytes = 2 << 20
+	// deliveryPatience keeps the answer within GitHub's ten seconds.
+	deliveryPatience = 8 * time.Second
+)
 
 // ServeHTTP takes one delivery. It answers 202 once that is stored as a job, and
 // 200 if there is nothing to do. GitHub shows the text among its recent deliveries.
@@ -46,12 +51,14 @@ func (l *Link) receive(w http.ResponseWriter, r *http.Request) (status int, text
 	// differs when two hooks deliver one event.
 	content, _ := protocol.Marshal(j) // it holds nothing that JSON lacks
 	name := sha256.Sum256(content)
-	stored, err := load[job](r.Context(), l.bucket, "job", hex.EncodeToString(name[:16]))
+	ctx, cancel := context.WithTimeout(r.Context(), deliveryPatience)
+	defer cancel()
+	stored, err := load[job](ctx, l.bucket, "job", hex.EncodeToString(name[:16]))
 	if err == nil && stored.Format == 0 {
 		if stored.Value = *j; j.At.IsZero() {
 			stored.Value.At = time.Now()
 		}
-		if err = stored.save(r.Context(), l.bucket); err == nil {
+		if err = stored.save(ctx, l.bucket); err == nil {
 			return http.StatusAccepted, "accepted for the channel " + j.Pull.channel()
 		}
 	}
