@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/internal/testkit"
 )
@@ -33,7 +35,8 @@ func TestPatterns(t *testing.T) {
 func TestASecretFileAsPeopleSaveItGivesTheSameSecret(t *testing.T) {
 	secret := strings.TrimSpace(auth.NewSecret())
 	token := testkit.TokenFor(time.Hour, testkit.WriteFile(t, "secret", secret), "*", "view")
-	for _, text := range []string{secret + "\n", "\uFEFF" + secret + "\r\n", "\n  " + secret + " \n\n", auth.NewSecret() + secret} {
+	utf16 := testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(secret + "\r\n"))
+	for _, text := range []string{utf16, secret + "\n", "\uFEFF" + secret + "\r\n", "\n  " + secret + " \n\n", auth.NewSecret() + secret} {
 		if _, err := testkit.Must(auth.ReadSecrets(testkit.WriteFile(t, "secret", text))).Verify(token); err != nil {
 			t.Errorf("%q: %v", text, err)
 		}

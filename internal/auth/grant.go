@@ -88,11 +88,6 @@ func (g *Grant) Has(scope Scope) bool {
 	return slices.ContainsFunc(g.Scopes, func(s Scope) bool { return s == scope || s == Admin || s == Box && scope == Publish })
 }
 
-// Allows reports whether g includes scope on channel.
-func (g *Grant) Allows(scope Scope, channel string) bool {
-	return g.Has(scope) && g.Channels.Matches(channel)
-}
-
 // Require returns an error wrapping [ErrForbidden] unless g includes scope on
 // channel. An empty channel asks only for the scope.
 func (g *Grant) Require(scope Scope, channel string) error {

@@ -7,6 +7,9 @@ import (
 	"os"
 	"slices"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -27,12 +30,15 @@ func NewSecret() string { return rand.Text() + rand.Text() + "\n" }
 // ReadSecrets reads a file with one secret a line, or one binary secret.
 func ReadSecrets(path string) (Secrets, error) {
 	data, err := os.ReadFile(path)
+	if err == nil { // PowerShell's > writes UTF-16
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the secret file: %w", err)
 	}
 	lines := [][]byte{data}
 	if utf8.Valid(data) {
-		lines = bytes.Split(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\n"))
+		lines = bytes.Split(data, []byte("\n"))
 		for i := range lines {
 			lines[i] = bytes.TrimSpace(lines[i])
 		}
