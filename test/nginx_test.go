@@ -33,11 +33,16 @@ func TestNginxWithDefaultSettingsHoldsNoEventBack(t *testing.T) {
 	_, relay := testkit.Serve(t, t.TempDir(), "--secret-file", secret)
 	url := startNginx(t, address, fmt.Sprintf("gzip on; gzip_types *; server { listen %s; location / { proxy_pass %s; } }", address, relay))
 	bearer := []string{"Authorization", "Bearer " + testkit.Token(secret, "c", "view,publish")}
-	viewer, began := testkit.View(t, url+"/c/c/events", bearer...), time.Now()
-	testkit.Post(t, url+"/c/c/events", testkit.Event("r", 0), bearer...)
-	// Nothing follows it to push it out of a buffer, and heartbeats would take hours to.
-	viewer.Expect(t, testkit.Event("r", 0))
-	t.Logf("the event arrived %v after its post began", time.Since(began).Round(time.Millisecond))
+	viewer, n := testkit.View(t, url+"/c/c/events", bearer...), 0
+	// Nothing follows an event to push it out of a buffer. A busy machine only takes more tries.
+	testkit.Eventually(t, "an event arrives within a second", func() bool {
+		began := time.Now()
+		testkit.Post(t, url+"/c/c/events", testkit.Event("r", n), bearer...)
+		viewer.Expect(t, testkit.Event("r", n))
+		n++
+		t.Logf("the event arrived %v after its post began", time.Since(began).Round(time.Millisecond))
+		return time.Since(began) < time.Second
+	})
 }
 
 func TestNginxOfTheManualCarriesEverythingAndOutlivesRelays(t *testing.T) {
@@ -63,8 +68,10 @@ func TestNginxOfTheManualCarriesEverythingAndOutlivesRelays(t *testing.T) {
 	if login := testkit.Call(t, http.MethodGet, url+"/login?token="+token, "", "Origin", url); login.Header.Get("Set-Cookie") == "" {
 		t.Errorf("a login through nginx got %d %s", login.Status, login.Body)
 	}
-	if reply := testkit.Call(t, http.MethodGet, url+"/metrics", ""); reply.Status != http.StatusNotFound {
-		t.Errorf("/metrics is public: %d", reply.Status)
+	for _, path := range []string{"/metrics", "/t/x/metrics"} {
+		if reply := testkit.Call(t, http.MethodGet, url+path, ""); reply.Status != http.StatusNotFound {
+			t.Errorf("%s is public: %d", path, reply.Status)
+		}
 	}
 
 	if reply := testkit.Call(t, http.MethodPost, url+"/webhooks/github", "{}"); reply.Status != http.StatusTeapot {
