@@ -48,6 +48,7 @@ func TestWaitExitsZeroOnlyOnAPassWithNoCoordinatorUp(t *testing.T) {
 	nats := testkit.NATS(t).URL()
 	hub := testkit.Hub(t, fanout.Options{URL: nats})
 	_, url := testkit.Serve(t, t.TempDir(), "--nats", nats)
+	awaitReadiness(t, url, "ok")
 	for name, want := range map[string]struct {
 		status int
 		texts  []string
@@ -80,6 +81,7 @@ func TestWaitAwaitsARunThatHasNotBegunAndSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	data, address := t.TempDir(), testkit.SteadyAddress()
 	relay, url := testkit.Serve(t, data, "--listen", address)
+	awaitReadiness(t, url, "ok")
 	wait := testkit.Command(t, "coordinator", "wait", "--url", url, "--channel", "c")
 	wait.Stderr.Await(t, "waiting for a run")
 	s := testkit.NewScript("r", 2)
@@ -100,13 +102,13 @@ func TestAKilledBoxIsAbandonedAcrossACoordinatorRestartAndAPausedOneIsNot(t *tes
 	first, _ := startCoordinator(t, nats)
 	boxes := map[string]puppetBox{}
 	for _, channel := range []string{"paused", "killed", "crashed"} { // so the paused run has been silent longest
-		s := testkit.NewScript(channel, 2).Pass("a")
+		s, status := testkit.NewScript(channel, 2).Pass("a"), "running"
 		if channel != "crashed" {
-			s.Pause()
+			s, status = s.Pause(), "paused"
 		}
 		boxes[channel] = startPuppetBox(t, "", nil, "--url", url, "--channel", channel)
 		testkit.Post(t, boxes[channel].URL, testkit.Batch(s.Take()))
-		awaitTile(t, url, `"id":"`+channel+`"`)
+		awaitTile(t, url, `{"id":"`+channel+`","status":"`+status+`"}`)
 	}
 	boxes["crashed"].Exit(9)
 	awaitTile(t, url, `{"id":"crashed","status":"abandoned"}`)
@@ -180,6 +182,7 @@ func TestAnotherCoordinatorPostsTheVerdictWhenTheFirstIsKilled(t *testing.T) {
 func TestCoordinatorMistakesAreNamed(t *testing.T) {
 	t.Parallel()
 	nowhere := testkit.SteadyAddress()
+	expectWait(t, testkit.Command(t, "coordinator", "wait", "--url", nowhere, "--timeout", "3s"), 4, "no verdict within 3s: no relay answered")
 	github := " --github-token t --github-secret s"
 	for line, want := range map[string]string{
 		"coordinator serve": "--nats",

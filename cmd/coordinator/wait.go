@@ -76,13 +76,8 @@ func wait(ctx context.Context, c *cli.Command) error {
 		return err
 	}
 	defer source.close()
-	if timeout := c.Duration("timeout"); timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, cli.Exit(fmt.Sprintf("no verdict within %v", timeout), timedOut))
-		defer cancel()
-	}
 	w := &waiter{source: source, next: c.Bool("next"), query: board.Query{Limit: waitPage, ID: c.String("run"), Revision: c.String("revision")}}
-	report, err := w.await(ctx)
+	report, err := w.await(ctx, c.Duration("timeout"))
 	if err != nil {
 		return err
 	}
@@ -118,27 +113,38 @@ type waiter struct {
 	said   string
 }
 
-func (w *waiter) await(ctx context.Context) (*board.Report, error) {
-	for began := time.Now(); ; {
+// await waits for ever if timeout is 0.
+func (w *waiter) await(ctx context.Context, timeout time.Duration) (*board.Report, error) {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	var trouble string // why the last look failed, if it did
+	for began := time.Now(); ctx.Err() == nil; {
 		report, err := w.look(ctx)
 		switch {
 		case report != nil:
 			return report, nil
-		case ctx.Err() != nil, err == nil, w.reached && isGone(err):
+		case ctx.Err() != nil:
+		case err == nil, w.reached && isGone(err):
+			trouble = ""
 		case client.Permanent(err), !w.reached && time.Since(began) > firstContact:
 			return nil, err
-		case w.reached:
-			w.say("the connection was lost; still trying")
+		default:
+			if trouble = ": " + err.Error(); w.reached {
+				w.say("the connection was lost; still trying")
+			}
 		}
 		select {
 		case <-time.After(waitPoll):
 		case <-ctx.Done():
-			if exit, ok := errors.AsType[cli.ExitCoder](context.Cause(ctx)); ok {
-				return nil, exit
-			}
-			return nil, errors.New("interrupted before the run had a verdict")
 		}
 	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, cli.Exit(fmt.Sprintf("no verdict within %v%s", timeout, trouble), timedOut)
+	}
+	return nil, errors.New("interrupted before the run had a verdict")
 }
 
 // isGone is true for a run that was removed, and for a proxy's 404 while its relays restart.
