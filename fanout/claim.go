@@ -9,7 +9,6 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scenerelay/scenerelay/protocol"
 )
@@ -84,9 +83,7 @@ func (h *Hub) editClaim(ctx context.Context, channel string, edit func(*claimRec
 		if err != nil {
 			return 0, backoff.Permanent(err)
 		}
-		header := expecting(e.Revision)
-		header.Set(jetstream.MsgTTLHeader, claimLife.String())
-		return h.claims().write(ctx, Key{channel}, value, header)
+		return h.claims().UpdateFor(ctx, Key{channel}, value, e.Revision, claimLife)
 	})
 	return err
 }

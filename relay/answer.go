@@ -27,44 +27,46 @@ var (
 type refusal struct {
 	status int
 	reason string
+	// known is false for an error that is merely taken for a passing fault.
+	known bool
 }
 
 var refusals = []struct {
-	err error
-	refusal
+	err    error
+	status int
+	reason string
 }{
-	{errBadRequest, refusal{http.StatusBadRequest, "bad_request"}},
-	{auth.ErrNotOurs, refusal{http.StatusBadRequest, "bad_request"}},
-	{auth.ErrNoToken, refusal{http.StatusUnauthorized, "no_token"}},
-	{auth.ErrBadToken, refusal{http.StatusUnauthorized, "bad_token"}},
-	{auth.ErrExpired, refusal{http.StatusUnauthorized, "token_expired"}},
-	{auth.ErrRevoked, refusal{http.StatusUnauthorized, "token_revoked"}},
-	{auth.ErrForbidden, refusal{http.StatusForbidden, "forbidden"}},
-	{errNoRoute, refusal{http.StatusNotFound, "not_found"}},
-	{fanout.ErrNoRun, refusal{http.StatusNotFound, "not_found"}},
-	{errBadMethod, refusal{http.StatusMethodNotAllowed, "bad_request"}},
-	{errTooLarge, refusal{http.StatusRequestEntityTooLarge, "body_too_large"}},
-	{protocol.ErrEventTooLarge, refusal{http.StatusRequestEntityTooLarge, "event_too_large"}},
-	{fanout.ErrRunTooLarge, refusal{http.StatusRequestEntityTooLarge, "run_too_large"}},
-	{errBadEvents, refusal{http.StatusUnprocessableEntity, "invalid_event"}},
-	{errOverAllowance, refusal{http.StatusTooManyRequests, "token_allowance"}},
-	{fanout.ErrQueueFull, refusal{http.StatusServiceUnavailable, "queue_full"}},
-	{fanout.ErrStoreFailing, refusal{http.StatusServiceUnavailable, "store_failing"}},
-	{fanout.ErrClosed, refusal{http.StatusServiceUnavailable, "draining"}},
-	{session.Draining, refusal{http.StatusServiceUnavailable, "draining"}},
+	{errBadRequest, http.StatusBadRequest, "bad_request"},
+	{auth.ErrNotOurs, http.StatusBadRequest, "bad_request"},
+	{auth.ErrNoToken, http.StatusUnauthorized, "no_token"},
+	{auth.ErrBadToken, http.StatusUnauthorized, "bad_token"},
+	{auth.ErrExpired, http.StatusUnauthorized, "token_expired"},
+	{auth.ErrRevoked, http.StatusUnauthorized, "token_revoked"},
+	{auth.ErrForbidden, http.StatusForbidden, "forbidden"},
+	{errNoRoute, http.StatusNotFound, "not_found"},
+	{fanout.ErrNoRun, http.StatusNotFound, "not_found"},
+	{errBadMethod, http.StatusMethodNotAllowed, "bad_request"},
+	{errTooLarge, http.StatusRequestEntityTooLarge, "body_too_large"},
+	{protocol.ErrEventTooLarge, http.StatusRequestEntityTooLarge, "event_too_large"},
+	{fanout.ErrRunTooLarge, http.StatusRequestEntityTooLarge, "run_too_large"},
+	{errBadEvents, http.StatusUnprocessableEntity, "invalid_event"},
+	{errOverAllowance, http.StatusTooManyRequests, "token_allowance"},
+	{fanout.ErrQueueFull, http.StatusServiceUnavailable, "queue_full"},
+	{fanout.ErrStoreFailing, http.StatusServiceUnavailable, "store_failing"},
+	{fanout.ErrClosed, http.StatusServiceUnavailable, "draining"},
+	{session.Draining, http.StatusServiceUnavailable, "draining"},
 }
 
-// classify takes an error that it does not know for a passing fault.
 func classify(err error) refusal {
-	for _, known := range refusals {
-		if errors.Is(err, known.err) {
-			return known.refusal
+	for _, kind := range refusals {
+		if errors.Is(err, kind.err) {
+			return refusal{kind.status, kind.reason, true}
 		}
 	}
 	if exceeded, ok := errors.AsType[*quota.Exceeded](err); ok {
-		return refusal{http.StatusServiceUnavailable, exceeded.Holder + "_limit"}
+		return refusal{http.StatusServiceUnavailable, exceeded.Holder + "_limit", true}
 	}
-	return refusal{http.StatusServiceUnavailable, "unavailable"}
+	return refusal{http.StatusServiceUnavailable, "unavailable", false}
 }
 
 // A visit is what a node knows about one request. A lone receiver has none.
@@ -115,7 +117,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 // answerUnreadable answers 200 for a body that makes no sense, as the receiver
 // contract asks, but gives a limit its own status.
 func answerUnreadable(w http.ResponseWriter, r *http.Request, err error) {
-	if classify(err).reason != "unavailable" {
+	if classify(err).known {
 		refuse(w, r, err)
 		return
 	}

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/urfave/cli/v3"
 
@@ -91,24 +89,9 @@ func serve(ctx context.Context, c *cli.Command) (err error) {
 		<-ctx.Done()
 		return nil
 	}
-	fmt.Printf("The coordinator is listening on %s\n", listener.URL())
-	return listener.Serve(ctx, routes(co, metrics), log, nil)
-}
-
-func routes(co *coordinator.Coordinator, metrics *prometheus.Registry) http.Handler {
-	probe := func(check func() error) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			if err := check(); err != nil {
-				http.Error(w, err.Error(), http.StatusServiceUnavailable)
-				return
-			}
-			_, _ = fmt.Fprintln(w, "ok") // the client may have gone
-		}
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", probe(func() error { return nil }))
-	mux.Handle("GET /readyz", probe(co.Ready))
+	mux := app.Probes(co.Ready)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	mux.HandleFunc("POST "+github.WebhookPath, co.ServeWebhook)
-	return mux
+	fmt.Printf("The coordinator is listening on %s\n", listener.URL())
+	return listener.Serve(ctx, mux, log, nil)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -54,17 +53,18 @@ func runNATS(ctx context.Context, c *cli.Command) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
+	var health net.Listener
 	if address := c.String("health-listen"); address != "" {
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
+		if health, err = net.Listen("tcp", address); err != nil {
 			return fmt.Errorf("%w; choose another --health-listen", err)
 		}
-		fmt.Printf("NATS is listening on %s\n", server.URL())
-		return (&app.Listener{Listener: listener}).Serve(ctx, probes(server), o.Logger, nil)
 	}
 	fmt.Printf("NATS is listening on %s\n", server.URL())
-	<-ctx.Done()
-	return nil
+	if health == nil {
+		<-ctx.Done()
+		return nil
+	}
+	return (&app.Listener{Listener: health}).Serve(ctx, app.Probes(server.Ready), o.Logger, nil)
 }
 
 func natsOptions(c *cli.Command) (o natsembed.Options, err error) {
@@ -91,18 +91,4 @@ func natsOptions(c *cli.Command) (o natsembed.Options, err error) {
 	}
 	o.Logger, err = app.Logger(c)
 	return o, err
-}
-
-func probes(server *natsembed.Server) http.Handler {
-	mux := http.NewServeMux()
-	for pattern, check := range map[string]func() error{"GET /healthz": func() error { return nil }, "GET /readyz": server.Ready} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
-			if err := check(); err != nil {
-				http.Error(w, err.Error(), http.StatusServiceUnavailable)
-				return
-			}
-			fmt.Fprintln(w, "ok")
-		})
-	}
-	return mux
 }
