@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/testkit"
@@ -87,9 +86,7 @@ func TestSlowOwnerIsAskedAgainButActsOnce(t *testing.T) {
 		<-finish
 		return nil
 	}))
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-	defer cancel()
-	got := hub.Send(ctx, fanout.Dispatch{Channel: "c", Command: stopCommand})
+	got := hub.Send(t.Context(), fanout.Dispatch{Channel: "c", Command: stopCommand})
 	close(finish)
 	if o.Close(); got.Outcome != protocol.Unknown || len(calls) != 1 {
 		t.Errorf("got %+v after %d calls, want unknown after 1", got, len(calls))

@@ -57,6 +57,7 @@ func TestSessionSaysWhatATokenMayDo(t *testing.T) {
 
 func TestDashboardSocketComplainsAndEndsWithADrain(t *testing.T) {
 	r := testkit.StartRelay(t, relay.NodeOptions{})
+	testkit.Eventually(t, "the channels are loaded", func() bool { return testkit.Call(t, http.MethodGet, r.URL+"/api/channels", "").Status == http.StatusOK })
 	ctx := testkit.Context(t)
 	conn, _, err := websocket.Dial(ctx, r.URL+"/c/pr/dashboard", &websocket.DialOptions{HTTPClient: testkit.HTTP}) //nolint:bodyclose // Dial does
 	if err != nil {

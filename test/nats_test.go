@@ -130,12 +130,20 @@ func TestFullStoreRefusesEventsUntilARunIsDeleted(t *testing.T) {
 	t.Parallel()
 	_, url := testkit.Serve(t, t.TempDir(), "--nats", stockNATS(t, "max_file_store: 2MB", ""))
 	expectWorking(t, url)
+	says := func(route, text string) bool {
+		return strings.Contains(testkit.Call(t, http.MethodGet, url+route, "").Body, text)
+	}
 	stored := 0
-	for post := http.StatusOK; post == http.StatusOK; stored++ {
+	for full := false; !full; stored++ {
 		if stored > 100 {
 			t.Fatal("the store never filled")
 		}
-		post = testkit.Call(t, http.MethodPost, url+"/c/big/events", testkit.Batch(testkit.Run("big", stored*1000, (stored+1)*1000))).Status
+		// The answer does not tell a slow store from a full one.
+		testkit.Call(t, http.MethodPost, url+"/c/big/events", testkit.Batch(testkit.Run("big", stored*1000, (stored+1)*1000)))
+		testkit.Eventually(t, "the batch is stored, or the store is full", func() bool {
+			full = says("/readyz", "cannot take events")
+			return full || says("/metrics", "scenerelay_queue_bytes 0\n")
+		})
 	}
 	awaitReadiness(t, url, "cannot take events")
 	if reply := testkit.Call(t, http.MethodPost, url+"/c/c/events", testkit.Batch(testkit.Run("r", 3, 4))); reply.Status != http.StatusServiceUnavailable {

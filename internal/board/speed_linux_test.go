@@ -37,8 +37,9 @@ func timeGets(b *testing.B, name string, url func(i int) string) {
 func BenchmarkHome(b *testing.B) {
 	for _, channels := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(channels), func(b *testing.B) {
-			r := coordinated(b, "")
+			r, began, cpu := coordinated(b, ""), time.Now(), testkit.CPUTime()
 			fill(b, r, channels, 10)
+			b.Logf("storing and folding the runs took %v, and %v of CPU", time.Since(began), testkit.CPUTime()-cpu)
 			timeGets(b, "channels", func(int) string { return r.URL + "/api/channels" })
 			timeGets(b, "runs", func(i int) string { return fmt.Sprintf("%s/c/acme:shop:%d/runs", r.URL, i%channels) })
 			b.Run("join", func(b *testing.B) {

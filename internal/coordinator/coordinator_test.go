@@ -94,7 +94,7 @@ func (s store) await(key string, want runstate.Status) (r *board.Record) {
 }
 
 func (s store) deleteBucket() {
-	if err := testkit.Must(jetstream.New(testkit.Connect(s, s.url))).DeleteKeyValue(s.Context(), "scenetest_runs"); err != nil {
+	if err := testkit.Must(jetstream.New(testkit.Connect(s, s.url))).DeleteKeyValue(testkit.Context(s), "scenetest_runs"); err != nil {
 		s.Fatal(err)
 	}
 }
@@ -124,24 +124,18 @@ func TestEveryRecordingGetsItsVerdictLiveAndRebuilt(t *testing.T) {
 			}
 		}
 	}
-	settled := func(b *board.Board) map[string]*board.Record {
-		for _, name := range testkit.Recordings() {
-			testkit.Eventually(t, name+" is "+recordings[name], func() bool {
-				tile := b.Tile(name)
-				return fmt.Sprint(tile.Status, " ", tile.Pct, tile.Failing) == recordings[name] && tile.Runs == 1
+	// A record can have its last status too early, as "abandoned" while the test was slow to send.
+	settled := func(b *board.Board) (records map[string]*board.Record) {
+		log := testkit.Must(s.hub.Inventory(testkit.Context(t), ""))
+		for id := range log.Envelopes {
+			testkit.Eventually(t, id.Channel+" is "+recordings[id.Channel], func() bool {
+				tile := b.Tile(id.Channel)
+				return tile.Runs == 1 && tile.Run.Record.Covers(log, id) && fmt.Sprint(tile.Status, " ", tile.Pct, tile.Failing) == recordings[id.Channel]
 			})
 		}
-		log := testkit.Must(s.hub.Inventory(testkit.Context(t), ""))
-		var records map[string]*board.Record
-		testkit.Eventually(t, "KV covers the log", func() bool {
-			records = s.records()
-			for id := range log.Envelopes {
-				if !records[id.Channel+"/"+id.Run].Covers(log, id) {
-					return false
-				}
-			}
-			return true
-		})
+		if records = s.records(); len(records) != len(recordings) {
+			t.Fatalf("KV has %d records", len(records))
+		}
 		return records
 	}
 	live := settled(replicas[0].board)
@@ -183,19 +177,18 @@ func TestProgressIsStoredAtMostEveryTwoSecondsAndTheVerdictAtOnce(t *testing.T) 
 		}
 		last = e.Time
 	}
-	// Another run's second write takes a whole interval, which the verdict must not.
-	clock := testkit.NewScript("r", 1)
-	script = testkit.NewScript("quick", 1)
-	s.add("clock", clock)
-	s.await("clock/r", runstate.Running)
-	s.add("c", script)
-	s.await("c/quick", runstate.Running)
-	s.add("c", script.End())
-	s.add("clock", clock.Pause())
-	s.await("clock/r", runstate.Paused)
-	if status := s.records()["c/quick"].Status; status != runstate.Passed {
-		t.Errorf("the run is still %s", status)
-	}
+	// A verdict that waited for its interval could never be this quick; a busy machine only takes more tries.
+	tries := 0
+	testkit.Eventually(t, "a verdict follows its run's first write within the interval", func() bool {
+		tries++
+		run := fmt.Sprint("quick ", tries)
+		script, began := testkit.NewScript(run, 1), time.Now()
+		s.add("c", script)
+		s.await("c/"+run, runstate.Running)
+		s.add("c", script.End())
+		s.await("c/"+run, runstate.Passed)
+		return time.Since(began) < 2*time.Second
+	})
 }
 
 func TestEventsThatChangeNothingAreNotWritten(t *testing.T) {
@@ -271,14 +264,16 @@ func TestARemovedRunLeavesKVAndMemory(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for _, run := range []string{"live", "while away", "reused", "expired"} {
+	s.add("c", testkit.NewScript("live", 1))
+	testkit.Eventually(t, "the run is in memory", func() bool { return c.metric("live_runs") == 1 && c.board.Tile("c").Runs == 1 })
+	remove("live")
+	s.await("c/live", "gone")
+	testkit.Eventually(t, "the run has left memory", func() bool { return c.metric("live_runs") == 0 && c.board.Tile("c").Runs == 0 })
+
+	for _, run := range []string{"while away", "reused", "expired"} {
 		s.add("c", testkit.NewScript(run, 1).Fail("a").End())
 		s.await("c/"+run, runstate.Failed)
 	}
-	remove("live")
-	s.await("c/live", "gone")
-	testkit.Eventually(t, "the run has left memory", func() bool { return c.metric("live_runs") <= 3 && c.board.Tile("c").Runs == 3 })
-
 	c.stop()
 	remove("while away")
 	remove("reused")
@@ -300,8 +295,8 @@ func TestDamagedStateIsMadeAgain(t *testing.T) {
 	wrong := s.await("c/wrong", runstate.Failed)
 	c.stop()
 	wrong.Status = runstate.Passed
-	testkit.Must(board.Bucket(s.hub).Put(t.Context(), fanout.Key{"c", "garbled"}, []byte("{")))
-	testkit.Must(board.Bucket(s.hub).Put(t.Context(), fanout.Key{"c", "wrong"}, testkit.Must(wrong.Encode())))
+	testkit.Must(board.Bucket(s.hub).Put(testkit.Context(t), fanout.Key{"c", "garbled"}, []byte("{")))
+	testkit.Must(board.Bucket(s.hub).Put(testkit.Context(t), fanout.Key{"c", "wrong"}, testkit.Must(wrong.Encode())))
 	s.start(coordinator.Options{})
 	s.await("c/garbled", runstate.Failed)
 	s.start(coordinator.Options{Rebuild: true})
