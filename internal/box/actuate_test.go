@@ -43,6 +43,10 @@ func TestCommandsReachTheFileOnlyDuringARun(t *testing.T) {
 		if launch := factAt[protocol.Launch](events, 1); launch.Revision != "abc" || launch.Box != "ci" || launch.Partial || launch.RunID != "r" {
 			t.Errorf("the launch is %+v", launch)
 		}
+		testkit.Eventually(t, "the relay knows that the box has gone", func() bool {
+			o, err := s.Hub.Owner(t.Context(), "c")
+			return err == nil && !o.Connected
+		})
 		s.expect(t, "replay", "", `"outcome":"no_owner"`)
 	})
 }
@@ -131,9 +135,15 @@ func TestReplayRefusesWhatIsNotASceneOrATeam(t *testing.T) {
 	s.expect(t, "replay", `{"file":"./ok.spec.md","team":"english"}`, handled)
 }
 
-func TestStayingBoxReplaysUntilIdleAndAPartialPassHidesNoFailure(t *testing.T) {
+func TestStayingBoxExitsOnceIdle(t *testing.T) {
+	b := startBox(t, box.Options{Link: oneRelay(t).link(), Stay: time.Millisecond}, "exit 4")
+	b.expectExit(t, 4)
+	b.log.Await(t, "staying for a replay")
+}
+
+func TestStayingBoxReplaysAndAPartialPassHidesNoFailure(t *testing.T) {
 	s := oneRelay(t)
-	b := startBox(t, box.Options{Link: s.link(), Stay: 3 * time.Second})
+	b := startBox(t, box.Options{Link: s.link(), Stay: time.Hour})
 	viewer := testkit.View(t, s.URL+"/c/c/events")
 	b.run(t, 1, "r1")
 	b.Exit(1)
@@ -141,7 +151,26 @@ func TestStayingBoxReplaysUntilIdleAndAPartialPassHidesNoFailure(t *testing.T) {
 	s.expect(t, "replay", `{"file":"a.spec.md"}`, handled)
 	b.run(t, 2, "r2")
 	b.Exit(0)
+	viewer.Until(t, "relay:exit")
+	b.signals <- os.Interrupt
 	b.expectExit(t, 1)
+}
+
+func TestAPartialPassHidesNoFailureOfTheRunThatItEnded(t *testing.T) {
+	t.Parallel()
+	for failed, want := range []int{0, 1} {
+		t.Run(fmt.Sprint(failed, " failed"), func(t *testing.T) {
+			s := oneRelay(t)
+			b := startBox(t, box.Options{Link: s.link()})
+			l := b.run(t, 1, "r1")
+			s.awaitOwner(t, "")
+			s.expect(t, "replay", `{"file":"a.spec.md"}`, handled)
+			testkit.Post(t, l.URL, strings.Replace(testkit.RunEnd("r1"), `"passed":0,"failed":0`, fmt.Sprint(`"passed":0,"failed":`, failed), 1))
+			b.run(t, 2, "r2")
+			b.Exit(0)
+			b.expectExit(t, want)
+		})
+	}
 }
 
 func TestCommandThatDiesBeforeAnyEventIsLoggedUnlessItSucceeded(t *testing.T) {

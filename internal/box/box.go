@@ -70,7 +70,7 @@ type box struct {
 	// allTeams is true if the claim's teams are all that there are.
 	allTeams bool
 	current  *launch           // nil between launches
-	replay   *protocol.Command // the next launch
+	replay   *protocol.Command // the next launch; the first is a replay of everything
 	exiting  bool
 	// problem is why the link is down, and barred that waiting will not mend it.
 	problem error
@@ -83,7 +83,7 @@ type box struct {
 // only before the command has started.
 func Run(o Options) (status int, err error) {
 	b := &box{Options: o, wake: make(chan struct{}, 1), described: make(chan struct{}, 1), floors: map[string]int64{},
-		claim: protocol.Claim{ID: rand.Text(), Box: o.Box}, allTeams: len(o.Teams) > 0}
+		claim: protocol.Claim{ID: rand.Text(), Box: o.Box}, allTeams: len(o.Teams) > 0, replay: new(protocol.Command)}
 	if err := b.claim.Check(); err != nil {
 		return 0, err
 	}
@@ -114,30 +114,32 @@ func Run(o Options) (status int, err error) {
 // replay whose success would hide the failure of the whole run.
 func (b *box) supervise() (status int) {
 	whole := 0
-	for replay := new(protocol.Command); replay != nil; replay = b.awaitReplay() {
-		l := b.launch(*replay)
+	for more := true; more; more = b.awaitReplay() {
+		l := b.launch()
 		switch status = l.status; {
 		case l.partial() && status == 0:
 			status = whole
 		case !l.partial() && l.cause == "":
 			whole = status
+		case !l.partial() && l.cause == protocol.CauseReplay && l.runs.failed:
+			status, whole = 1, 1 // as the CLI exits, if it is left the time
 		}
 	}
 	return status
 }
 
-// awaitReplay returns the next launch's command, or nil if the box is to exit.
-func (b *box) awaitReplay() *protocol.Command {
+// awaitReplay reports whether there is another launch. If not, the box is to exit.
+func (b *box) awaitReplay() bool {
 	idle := time.After(b.Stay)
 	for over, first := b.Stay == 0, true; ; first = false {
 		b.mu.Lock()
-		replay := b.replay
+		replay := b.replay != nil
 		if b.interrupted || b.lost != "" { // a replay would be logged as the later box's run
-			over, replay = true, nil
+			over, replay = true, false
 		}
-		b.exiting = over && replay == nil
+		b.exiting = over && !replay
 		b.mu.Unlock()
-		if over || replay != nil {
+		if over || replay {
 			return replay
 		}
 		if first {

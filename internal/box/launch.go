@@ -41,12 +41,10 @@ type launch struct {
 
 func (l *launch) partial() bool { return l.replay.File != "" || l.replay.Team != "" }
 
-// launch runs the command once. A replay that arrives before it has begun takes its place.
-func (b *box) launch(replay protocol.Command) *launch {
+// launch runs the command once, as the replay that is waiting.
+func (b *box) launch() *launch {
 	b.mu.Lock()
-	if b.replay != nil {
-		replay = *b.replay
-	}
+	replay := *b.replay
 	// The CLI reads its command file from the top, so each launch has a new one.
 	l := &launch{replay: replay, settled: time.Now(), commandFile: filepath.Join(b.spool.dir(), "commands-"+rand.Text()+".jsonl")}
 	l.runs = runs{floors: b.floors, inherited: b.spool.floors, describe: func(h protocol.Header) protocol.Launch {

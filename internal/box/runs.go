@@ -22,6 +22,8 @@ type runs struct {
 	unnamed string
 	// active has begun with a run:start, and has had no run:end.
 	active *run
+	// failed is true once a run:end has counted a failure.
+	failed bool
 }
 
 // A run maps its producer's numbers to the box's. The two differ by the events
@@ -71,6 +73,9 @@ func (rs *runs) add(records []protocol.Record) []protocol.Record {
 			if r.ended = true; rs.active == r {
 				rs.active = nil
 			}
+			event, _ := protocol.DecodeEvent(rec.Payload)
+			end, _ := event.(protocol.RunEnd)
+			rs.failed = rs.failed || end.Summary.Failed > 0 || end.Summary.Assertions.Failed > 0
 		}
 		switch launch := rs.describe(protocol.Header{Timestamp: rec.Timestamp, RunID: id}); {
 		case !r.described && seq == r.first && seq != protocol.NoSeq:
