@@ -3,7 +3,6 @@ package box
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -141,11 +140,9 @@ func (c *connection) store(ctx context.Context, records []protocol.Record) (none
 
 func (c *connection) listen(ctx context.Context, tasks *sync.WaitGroup) error {
 	for {
-		patient, cancel := context.WithTimeout(ctx, relaySilence)
-		_, data, err := c.conn.Read(patient)
-		cancel()
+		data, err := client.Read(ctx, c.conn, relaySilence)
 		if err != nil {
-			return fmt.Errorf("the connection to the relay was lost: %w", err)
+			return err
 		}
 		frame, err := protocol.ParseControl(data)
 		if err != nil {

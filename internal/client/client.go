@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,23 +18,31 @@ import (
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json"
 
+	"github.com/scenerelay/scenerelay/internal/session"
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
-// dialTimeout is how long one relay gets to accept a WebSocket.
-const dialTimeout = 5 * time.Second
+const (
+	// dialTimeout is how long one relay gets to accept a WebSocket.
+	dialTimeout = 5 * time.Second
+	// answerTimeout is how long it gets for any other answer: twice its own wait for the store.
+	answerTimeout = 30 * time.Second
+	// silenceLimit allows for two missed heartbeats.
+	silenceLimit = 3 * session.DefaultHeartbeat
+)
 
 // A Client calls one of several relays of a cluster. After a failure it turns to
 // the next. It is safe for concurrent use.
 type Client struct {
 	urls    []string
 	token   string
+	http    http.Client
 	current atomic.Uint32
 }
 
 // New returns a client for URLs that are separated by commas. The token may be empty.
 func New(urls, token string) (*Client, error) {
-	c := &Client{token: strings.TrimSpace(token)}
+	c := &Client{token: strings.TrimSpace(token), http: http.Client{Timeout: answerTimeout}}
 	for text := range strings.SplitSeq(urls, ",") {
 		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
 			text = "http://" + text
@@ -75,7 +84,9 @@ func Permanent(err error) bool {
 
 func refusal(res *http.Response) error {
 	var answer protocol.Answer
-	if json.UnmarshalRead(io.LimitReader(res.Body, 64<<10), &answer) != nil || answer.Error == "" {
+	if res.StatusCode == http.StatusUpgradeRequired {
+		answer.Error = "the WebSocket did not get through; a proxy in front of the relay must pass upgrades"
+	} else if json.UnmarshalRead(io.LimitReader(res.Body, 64<<10), &answer) != nil || answer.Error == "" {
 		answer.Error = "the answer is not a relay's; check --url"
 	}
 	return &StatusError{res.StatusCode, answer.Error}
@@ -129,7 +140,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body, answer any) 
 			return err
 		}
 		req.Header = c.header()
-		res, err := http.DefaultClient.Do(req)
+		res, err := c.http.Do(req)
 		if err != nil {
 			return unreachable(base, err)
 		}
@@ -169,4 +180,15 @@ func (c *Client) Dial(ctx context.Context, path string) (conn *websocket.Conn, e
 		return unreachable(base, err)
 	})
 	return conn, err
+}
+
+// Read returns a relay's next frame. It closes the connection if none comes within silence.
+func Read(ctx context.Context, conn *websocket.Conn, silence time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, silence, fmt.Errorf("it was silent for %v", silence))
+	defer cancel()
+	_, frame, err := conn.Read(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the connection to the relay was lost: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	return frame, nil
 }

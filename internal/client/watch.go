@@ -12,9 +12,6 @@ import (
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
-// silenceLimit allows for two missed heartbeats.
-const silenceLimit = 3 * session.DefaultHeartbeat
-
 // A Watch says what to follow, and whom to tell.
 type Watch struct {
 	Channel string
@@ -58,11 +55,9 @@ func (c *Client) Watch(ctx context.Context, w Watch) error {
 // read returns why the connection was lost, or the error of Each.
 func (w *Watch) read(ctx context.Context, conn *websocket.Conn) (lost, err error) {
 	for {
-		patient, cancel := context.WithTimeout(ctx, silenceLimit)
-		_, raw, readErr := conn.Read(patient)
-		cancel()
-		if readErr != nil {
-			return errors.New("the connection was lost"), nil
+		raw, lost := Read(ctx, conn, silenceLimit)
+		if lost != nil {
+			return lost, nil
 		}
 		frame, err := protocol.ParseViewerFrame(raw)
 		switch {
