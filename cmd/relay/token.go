@@ -15,6 +15,7 @@ import (
 	"github.com/scenerelay/scenerelay/internal/app"
 	"github.com/scenerelay/scenerelay/internal/auth"
 	"github.com/scenerelay/scenerelay/internal/client"
+	"github.com/scenerelay/scenerelay/protocol"
 )
 
 func tokenCommand() *cli.Command {
@@ -113,8 +114,11 @@ func revokeToken(ctx context.Context, c *cli.Command) error {
 	if strings.Contains(target, ".") {
 		field = "token"
 	}
-	if err := relays.Do(ctx, http.MethodPost, "/api/revocations", map[string]string{field: target}, nil); err != nil {
+	var answer protocol.Answer
+	if err := relays.Do(ctx, http.MethodPost, "/api/revocations", map[string]string{field: target}, &answer); err != nil {
 		return err
+	} else if !answer.OK {
+		return errors.New("nothing was revoked: the answer is not a relay's; check --url")
 	}
 	fmt.Println("Revoked")
 	return nil
