@@ -30,7 +30,12 @@ func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
 	proxy := httptest.NewServer(forward)
 	t.Cleanup(proxy.Close)
 	direct += "/t/" + token
-	post := func(channel, body string) { testkit.Post(t, direct+"/c/"+channel+"/events", body) }
+	// A relay that has only just started may answer that the events are pending. A repeat is stored once.
+	post := func(channel, body string) {
+		testkit.Eventually(t, "the events are stored", func() bool {
+			return testkit.Call(t, http.MethodPost, direct+"/c/"+channel+"/events", body).Status == http.StatusOK
+		})
+	}
 	// Both restarts fall inside the fourth scene, which is the one that stays open.
 	records := testkit.Recorded("plain.batches.jsonl")
 	failure := 0
@@ -43,7 +48,7 @@ func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
 	home := browser.open(proxy.URL + "/login?token=" + token)
 	tab := browser.open(proxy.URL + "/c/pr/")
 	for _, page := range []*browserTab{tab, home} {
-		page.mayLog("502", "WebSocket")
+		page.mayLog("502", "503", "426", "WebSocket")
 	}
 	tab.shows("#scene-name", "coupon on a cheap cart")
 	home.is("$$('.tile').length", "2")
@@ -72,8 +77,30 @@ func TestDashboardOutlivesARestartBehindAProxy(t *testing.T) {
 	calm := browser.open(proxy.URL + "/c/undisturbed/")
 	calm.holds("$('#history') && $$('.step').length === 10")
 	const page = `$$("#status, .figures, .banners, #scenes, #scene").map((e) => e.innerText) + $$(".lane-plot > *").map((e) => e.title + e.style.cssText)`
-	tab.is(page, inTab(calm, script[string](page)))
+	tab.poll(page, "what the undisturbed page says", func(got string) bool { return got == inTab(calm, script[string](page)) })
 	tab.shows("#connection", "Live")
+}
+
+func TestDashboardSaysWhyItsSocketIsRefused(t *testing.T) {
+	r := startWatchedRelay(t, relay.NodeOptions{Limits: relay.Limits{Connections: 2}})
+	other := testkit.View(t, r.page("pr")+"events")
+	tab := startChromium(t).open(r.page("pr"))
+	tab.mayLog("WebSocket", "503", "426")
+	tab.shows("[data-banner=connection]", "This channel has reached its limit of 1 live connections.")
+	tab.inspect("refused")
+	other.Close()
+	tab.is("texts('#connection, [data-banner=connection]')", "Live")
+
+	secret := testkit.SecretFile(t)
+	forward := httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(startWatchedRelay(t, relay.NodeOptions{SecretFile: secret}).URL)))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("Upgrade")
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(proxy.Close)
+	tab.visit(proxy.URL + "/login?token=" + testkit.Token(secret, "*", "view"))
+	tab.shows("[data-banner=connection]", "must pass upgrades")
+	tab.close() // before its relay does
 }
 
 func TestDashboardSignsInAndOut(t *testing.T) {
@@ -93,10 +120,19 @@ func TestDashboardSignsInAndOut(t *testing.T) {
 	paste(testkit.Token(secret, "private", "view"))
 	tab.shows(".complaint", `the token is for the channels "private", not "pr"`)
 
-	paste(" " + r.URL + "/login?token=" + testkit.TokenFor(6*time.Second, secret, "pr", "view") + "&next=/c/pr/ ")
-	tab.shows("#status", "Failed")
-	tab.is("document.cookie", "")
-	tab.mayLog("WebSocket") // the token may expire between the page's check and its socket
+	tab.mayLog("WebSocket", "401") // the token may expire between the page's check and its socket
+	// A page that is too slow for one token gets a longer one.
+	for ttl, shown := 3*time.Second, false; !shown; ttl *= 2 {
+		if ttl > testkit.Patience {
+			t.Fatal("a sign-in link shows no run")
+		}
+		expired := time.Now().Add(ttl + time.Second)
+		paste(" " + r.URL + "/login?token=" + testkit.TokenFor(ttl, secret, "pr", "view") + "&next=/c/pr/ ")
+		tab.poll("texts('#status') + document.cookie", "Failed", func(got string) bool {
+			shown = got == "Failed"
+			return shown || time.Now().After(expired)
+		})
+	}
 	tab.shows("main", "Your token has expired")
 	tab.is("document.title + $$('.scene').length", "Your token has expired · pr · Scenerelay0")
 	tab.visit(r.page("pr"))

@@ -4,6 +4,7 @@ package test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -106,6 +107,20 @@ func TestDashboardControls(t *testing.T) {
 	driver.shows("#watchers", "1 watching")
 	inTab(onlooker, script[chromedp.Void]("history.back()"))
 	driver.shows("#watchers", "2 watching")
+}
+
+func TestDashboardShowsALateNoticeOnce(t *testing.T) {
+	r := startWatchedRelay(t, relay.NodeOptions{})
+	tab := startChromium(t).open(r.page("pr"))
+	tab.shows("main", "Waiting for a first run")
+	// What the page does with an answer that no notice follows in time.
+	inTab(tab, script[chromedp.Void](`(await import("/assets/channel/notices.js")).addOwnNotice({type: "run:stop"}, 1)({ok: false, outcome: "unknown"}), null`))
+	tab.shows("#notices", "Outcome unknown")
+	testkit.Call(t, http.MethodPost, r.page("pr")+"stop", "")
+	tab.shows("#notices", "No box")
+	if n := inTab(tab, script[int]("$$('.notice').length")); n != 1 {
+		t.Errorf("one command has %d notices", n)
+	}
 }
 
 func TestDashboardTellsAHiddenTab(t *testing.T) {

@@ -1,4 +1,4 @@
-import { redraw } from "./lib/dom.js";
+import { redrawSoon } from "./lib/dom.js";
 import { checkSession } from "./session.js";
 
 /** @import { Signal } from "./frames.js" */
@@ -8,6 +8,7 @@ const LONGEST_PAUSE = 5000;
 /** The relay sends a heartbeat every 15 s, so a socket this quiet is dead. */
 const SILENCE = 40_000;
 const HANDSHAKE = 10_000;
+const NO_UPGRADE = "the relay answers, but its WebSocket does not get through: a proxy in front of it must pass upgrades and the Host header";
 
 /**
  * A WebSocket that never gives up. The relay starts each connection with the
@@ -17,6 +18,8 @@ const HANDSHAKE = 10_000;
 export class Link {
   /** @type {"connecting" | "live" | "reconnecting" | "refused"} */
   state = "connecting";
+  /** Why a relay that answers gives no socket, or "". */
+  obstacle = "";
   /** @type {WebSocket | undefined} */
   #socket;
   #failures = 0;
@@ -51,20 +54,36 @@ export class Link {
     const session = await checkSession().catch(() => undefined);
     if (attempt !== this.#attempt) return;
     if (!session?.view) {
+      this.obstacle = "";
       this.#retry(session ? "refused" : "reconnecting");
       return;
     }
     const socket = new WebSocket(new URL(this.#page.address(), location.origin.replace(/^http/, "ws")));
     this.#socket = socket;
     this.#giveUpAfter(HANDSHAKE);
-    socket.onopen = () => this.#page.opened();
-    socket.onclose = () => this.#retry("reconnecting");
+    socket.onopen = () => {
+      this.obstacle = "";
+      this.#page.opened();
+    };
+    socket.onclose = () => {
+      if (this.#failures > 0) this.#findObstacle();
+      this.#retry("reconnecting");
+    };
     socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
   }
 
   /** Sends a frame, if there is a connection. @param {object} frame */
   send(frame) {
     if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(frame));
+  }
+
+  /** Repeats the socket's request without the upgrade. The relay refuses that for the same reason, or else with 426. */
+  async #findObstacle() {
+    const obstacle = await fetch(this.#page.address(), { signal: AbortSignal.timeout(HANDSHAKE) })
+      .then(async (response) => (response.status === 426 ? NO_UPGRADE : (await response.json()).error)).catch(() => "");
+    if (this.state !== "reconnecting" || this.#socket?.readyState === WebSocket.OPEN) return;
+    this.obstacle = obstacle ?? "";
+    redrawSoon();
   }
 
   /** @param {Frame | Signal} frame */
@@ -110,6 +129,6 @@ export class Link {
   #become(state) {
     this.state = state;
     this.#page.changed();
-    redraw();
+    redrawSoon();
   }
 }

@@ -1,7 +1,7 @@
 import { pageChannel } from "./address.js";
 import { startChannel } from "./channel/page.js";
 import { startHome } from "./home/page.js";
-import { mount, redraw } from "./lib/dom.js";
+import { mount, redrawSoon } from "./lib/dom.js";
 import { shell } from "./shell.js";
 
 const page = pageChannel ? startChannel() : startHome();
@@ -9,4 +9,4 @@ mount(/** @type {HTMLElement} */ (document.getElementById("app")), () => shell(p
 page.link.connect();
 
 // Clocks and "2 min ago" move on without any frame.
-setInterval(redraw, 1000);
+setInterval(redrawSoon, 1000);

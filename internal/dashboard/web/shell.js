@@ -1,17 +1,17 @@
 import { address, hasTokenInPath, pageChannel } from "./address.js";
 import { h } from "./lib/dom.js";
-import { dateAndTime } from "./lib/format.js";
+import { dateAndTime, sentence } from "./lib/format.js";
 import { icon } from "./lib/icons.js";
 import { session, signOut } from "./session.js";
 import { refusalTitle, signInPage } from "./sign-in.js";
 import { notificationObstacle, notifies, toggleNotifications } from "./tab.js";
 import { isDark, toggleTheme } from "./theme.js";
-import { button } from "./widgets.js";
+import { banner, button } from "./widgets.js";
 
 /**
  * @import { Child } from "./lib/dom.js"
  * @import { Link } from "./link.js"
- * @typedef {{link: Pick<Link<never>, "state" | "connect">, view: () => Child, extra?: () => Child}} Page
+ * @typedef {{link: Pick<Link<never>, "state" | "obstacle" | "connect">, view: () => Child, extra?: () => Child}} Page
  */
 
 const CONNECTION = {
@@ -46,6 +46,7 @@ export function shell({ link, view, extra }) {
         "aria-pressed": notifies(pageChannel), obstacle: notificationObstacle(), onclick: () => toggleNotifications(pageChannel) }),
       button({ id: "theme", icon: isDark() ? "sun" : "moon", label: isDark() ? "Use the light theme" : "Use the dark theme", bare: true, onclick: toggleTheme }),
       account()),
+    link.obstacle && h(".obstacle", { role: "alert" }, banner("connection", "warn", "Not connected.", sentence(link.obstacle), " This page keeps trying.")),
     refused ? signInPage(() => link.connect()) : view(),
   ];
 }

@@ -32,11 +32,14 @@ function dismiss(notice) {
   redraw();
 }
 
+/** The id of a notice that this page made up. One that comes late takes its place. @type {(command: Command, from: string) => string} */
+const ownId = ({ type }, from) => `own ${type} ${from}`;
+
 /** @param {Notice} notice */
 export function addNotice(notice) {
   heard[notice.command.type] = (heard[notice.command.type] ?? 0) + 1;
   last = notice;
-  shown = [...shown.filter(({ id }) => id !== notice.id), notice].slice(-MOST_SHOWN);
+  shown = [...shown.filter(({ id }) => id !== notice.id && id !== ownId(notice.command, notice.from)), notice].slice(-MOST_SHOWN);
   setTimeout(() => dismiss(notice), notice.ok ? STAY.handled : STAY.other);
   redraw();
 }
@@ -50,8 +53,9 @@ export function addNotice(notice) {
  */
 export function addOwnNotice(command, timestamp) {
   const before = heard[command.type];
+  const from = session?.name ?? "";
   return (/** @type {Result} */ result) => setTimeout(() => {
-    if (heard[command.type] === before) addNotice({ kind: "notice", id: `own ${timestamp}`, timestamp, command, from: session?.name ?? "", ...result });
+    if (heard[command.type] === before) addNotice({ kind: "notice", id: ownId(command, from), timestamp, command, from, ...result });
   }, NOTICE_DELAY);
 }
 

@@ -79,7 +79,7 @@ export function sceneList(run) {
     // On a narrow screen the open scene is below the list.
     if (clicked && stacked.matches) document.getElementById("search")?.closest("section")?.scrollIntoView();
   };
-  const nothing = all.length > 0 ? "No scene matches." : isActive(run.status) ? "No scene has started yet." : "This run played no scenes.";
+  const nothing = all.length > 0 ? "No scene matches." : run.scenes > 0 ? "Loading the scenes" : isActive(run.status) ? "No scene has started yet." : "This run played no scenes.";
   return h("section.card.scenes", { "aria-label": "Scenes" },
     h(".scenes-tools", null, searchField("Search scenes", query, (value) => (query = value)), filters("Show scenes", groups, filter, (id) => (filter = id))),
     items.length > 0 ? list.options({ id: "scenes", label: "Scenes, failures first", items, chosen, choose, row: rowIn(run) }) : h("p.nothing", { key: "nothing" }, nothing));

@@ -117,8 +117,13 @@ function patchChildren(parent, old, vnodes) {
   return children;
 }
 
+/** After a draw, redrawSoon waits this many times as long as that took. */
+const REST = 3;
+
 let draw = () => {};
 let due = false;
+let restedAt = 0;
+let restTimer = 0;
 
 /** Asks for one draw before the next frame. A hidden tab draws nothing. */
 export function redraw() {
@@ -126,8 +131,22 @@ export function redraw() {
   due = true;
   requestAnimationFrame(() => {
     due = false;
+    const began = performance.now();
     draw();
+    const ended = performance.now();
+    restedAt = Math.max(restedAt, ended + REST * (ended - began));
   });
+}
+
+/**
+ * Is redraw for a change that the user did not make. A draw may go through every
+ * row, so one for each frame of a large table would take quadratic time.
+ */
+export function redrawSoon() {
+  const rest = restedAt - performance.now();
+  clearTimeout(restTimer);
+  if (rest > 0) restTimer = setTimeout(redraw, rest);
+  else redraw();
 }
 
 /**
