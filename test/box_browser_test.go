@@ -21,7 +21,7 @@ func TestBoxSteersTheRealCLI(t *testing.T) {
 	for channel, uplink := range map[string][]string{"socket": {"--url", boxRelay}, "nats": {"--nats", nats}} {
 		t.Run(channel, func(t *testing.T) {
 			viewer := testkit.View(t, sendersRelay+"/c/"+channel+"/events")
-			box := shop.Box(t, append(uplink, "--channel", channel, "--revision", "4f2a9c1", "--stay")...)
+			box := shop.Box(t, append(uplink, "--channel", channel, "--revision", "4f2a9c1", "--stay", "--grace", "1m")...)
 			// send returns the events from the command up to the first of a type.
 			send := func(until string, args ...string) (events []protocol.Event) {
 				t.Helper()

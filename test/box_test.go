@@ -67,6 +67,7 @@ func TestBoxLosesNothingWhenItsRelayIsKilledTwice(t *testing.T) {
 		testkit.Post(t, b.URL, testkit.Batch(testkit.Run("r", n, n+50)))
 		switch n {
 		case 1500, 6000: // so that each kill finds the box connected and busy
+			testkit.Eventually(t, "the relay is ready", func() bool { return testkit.Call(t, http.MethodGet, url+"/readyz", "").Status == http.StatusOK })
 			viewer := testkit.View(t, url+"/c/c/events")
 			viewer.Until(t, fmt.Sprintf(`"check %d"`, n))
 			viewer.Close()
@@ -109,7 +110,7 @@ func TestBoxLosesNothingWhenItIsKilledAndRestarted(t *testing.T) {
 		line.Freeze(false)
 		b.Wait(t)
 	}
-	if status := testkit.Command(t, "relay", "box", "--url", url, "--channel", "c", "--data", data, "--", "true").Wait(t); status != 0 {
+	if status := testkit.Command(t, "relay", "box", "--url", url, "--channel", "c", "--data", data, "--drain", "1m", "--", "true").Wait(t); status != 0 {
 		t.Fatalf("the last box exited %d", status)
 	}
 	if more := expectRunOnce(t, url, accepted); more > 50 { // the batch that the kill left unanswered
@@ -124,7 +125,7 @@ func TestBoxPassesOutputThroughAndKeepsItsSecrets(t *testing.T) {
 	token := testkit.Token(secret, "c", "box")
 	b := startPuppetBox(t, "env; echo to stderr >&2", []string{"RELAY_TOKEN=" + token, "COPY=Bearer " + token, "RELAY_NATS=nats://u:hunter2@127.0.0.1:1",
 		"RELAY_NATS_CREDS=hunter2", "SCENETEST_REPORT_TOKEN=hunter2", "SCENETEST_REPORT_URL=hunter2", "SCENETEST_COMMAND_FILE=hunter2",
-		"KEPT=yes", "RELAY_DATA=", "HOME=" + home, "XDG_CACHE_HOME="}, "--url", url)
+		"KEPT=yes", "RELAY_DATA=", "HOME=" + home, "XDG_CACHE_HOME="}, "--url", url, "--log-level", "error") // a slow relay is logged
 	b.Exit(42)
 	b.expectStatus(t, 42)
 	if out := b.Stdout.String(); strings.Contains(out, token) || strings.Contains(out, "hunter2") || !strings.Contains(out, "KEPT=yes") {

@@ -18,13 +18,17 @@ func TestRealCLIReportsStraightToARelay(t *testing.T) {
 		t.Errorf("the CLI exited %d; the shop has failing scenes, so want 1", status)
 	}
 	got := sse.Until(t, `"run:end"`)
-	if len(got) != 204 {
-		t.Fatalf("the viewer got %d events, want 204", len(got))
-	}
+	// The CLI warns of each slow action, so the count of all events varies. A lost one shows as a relay:gap.
+	types := map[string]int{}
 	for _, m := range got {
-		if _, err := protocol.DecodeEvent([]byte(m.Data)); err != nil {
-			t.Errorf("%s: %v", m.Data, err)
+		event, err := protocol.DecodeEvent([]byte(m.Data))
+		if err != nil {
+			t.Fatalf("%s: %v", m.Data, err)
 		}
+		types[event.Type()]++
+	}
+	if types[protocol.TypeRunStart] != 1 || types[protocol.TypeSceneStart] != 10 || types[protocol.TypeSceneEnd] != 10 || types[protocol.TypeAssertion] == 0 {
+		t.Errorf("the viewer got %v, want one run of ten scenes", types)
 	}
 	if !slices.Equal(got, socket.Take(t, len(got))) {
 		t.Error("the WebSocket viewer and the SSE viewer differ")

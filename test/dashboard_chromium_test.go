@@ -195,16 +195,33 @@ func (b *browserTab) shows(selector, text string) {
 	b.poll("texts("+jsText(selector)+").join('\\n')", text, func(got string) bool { return strings.Contains(got, text) })
 }
 
-// click waits for an element to be usable, and clicks it with the mouse.
+// aimAt finds the centre of a usable element that nothing covers. It waits for a
+// frame first, which may yet disable it for the last click. Until a click has
+// reached it, window.aim is set and any other click is swallowed.
+const aimAt = `(async (selector) => {
+	const reaches = (target) => $(window.aim)?.matches(':not([aria-disabled], :disabled)') && $(window.aim).contains(target);
+	addEventListener('click', window.guard ??= (event) => {
+		if (!window.aim || reaches(event.target)) window.aim = '';
+		else event.preventDefault(), event.stopImmediatePropagation();
+	}, true);
+	$(window.aim = selector).scrollIntoView({block: 'nearest'}), await frame(), await frame();
+	const r = $(selector).getBoundingClientRect(), centre = [r.x + r.width / 2, r.y + r.height / 2];
+	return reaches(document.elementFromPoint(...centre)) && centre;
+})`
+
+// click clicks an element with the mouse, and again if the page moved under that.
 func (b *browserTab) click(selector string) {
 	b.t.Helper()
-	element := "$(" + jsText(selector) + ")"
-	centre := "((r) => [r.x + r.width / 2, r.y + r.height / 2])(" + element + ".getBoundingClientRect())"
-	// A frame first, which may yet disable it for the last click; and nothing may cover it.
-	b.holds(fmt.Sprintf("(%[1]s.scrollIntoView({block: 'nearest'}), await frame(), await frame(), "+
-		"%[1]s.matches(':not([aria-disabled], :disabled)') && %[1]s.contains(document.elementFromPoint(...%[2]s)))", element, centre))
-	point := inTab(b, script[[]float64](centre))
-	inTab(b, chromedp.MouseClickXY(point[0], point[1]))
+	testkit.Eventually(b.t, "a click reaches "+selector, func() (reached bool) {
+		var x, y float64
+		b.poll(aimAt+"("+jsText(selector)+")", "a point", func(got string) bool {
+			_, err := fmt.Sscanf(got, "%g,%g", &x, &y)
+			return err == nil
+		})
+		inTab(b, chromedp.MouseClickXY(x, y))
+		b.poll("!window.aim", "an answer", func(got string) bool { reached = got == "true"; return true })
+		return reached
+	})
 }
 
 func (b *browserTab) press(keys string) {

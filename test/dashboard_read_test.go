@@ -102,16 +102,17 @@ func TestDashboardMovesBetweenRunsAndScenes(t *testing.T) {
 
 func TestDashboardHomeFiltersAndSearches(t *testing.T) {
 	r := startWatchedRelay(t, relay.NodeOptions{Coordinator: &relay.CoordinatorOptions{AbandonAfter: time.Second}})
-	r.store("red", recordedRun("plain", "1", "")...)
-	r.store("vért", recordedRun("team", "1", "")...)
-	r.store("killed", recordedRun("sigkill", "1", "")...)
+	for _, run := range [][2]string{{"red", "plain"}, {"vért", "team"}, {"killed", "sigkill"}} {
+		r.store(run[0], recordedRun(run[1], "1", "")...)
+		time.Sleep(time.Millisecond) // runs that begin in one millisecond are ordered by name
+	}
 	r.standIn("red")
 	tab := startChromium(t).open(r.URL)
 	const tiles = "$$('.tile').map((e) => e.dataset.channel)"
 	tab.is(tiles, "killed,vért,red")
 	for filter, want := range map[string]string{"failing": "red", "passed": "vért", "unfinished": "killed", "box": "red"} {
 		tab.click("[data-filter=" + filter + "]")
-		tab.is(tiles, want)
+		tab.is("$('.filters [aria-pressed=true]').dataset.filter + "+tiles, filter+want)
 	}
 	tab.visit(r.URL + "/?q=gift+wrap")
 	tab.is(tiles, "red")

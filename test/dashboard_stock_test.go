@@ -32,10 +32,10 @@ func TestStockDashboard(t *testing.T) {
 				options.AllowOrigins = []string{host.URL}
 			}
 			r := startWatchedRelay(t, options)
-			base, first := r.URL+"/t/"+token+path, "/tests/"
+			base := r.URL + "/t/" + token + path
 			if origin == "same origin" {
 				pages.Handle("/", httputil.NewSingleHostReverseProxy(testkit.Must(url.Parse(r.URL))))
-				base, first = path, "/login?token="+token
+				base = path
 			}
 			pages.HandleFunc("/tests/", func(w http.ResponseWriter, _ *http.Request) {
 				fmt.Fprintf(w, `<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><body data-base=%q><script type="module" src="/stock.js"></script>`, base)
@@ -49,8 +49,12 @@ func TestStockDashboard(t *testing.T) {
 			live := recordedRun("team", "now", "")
 			r.store(channel, live[:3]...)
 
-			tab := startChromium(t).open(host.URL + first)
+			tab := startChromium(t).open("about:blank")
 			tab.mayLog("/source?") // the relay has no source files, and the page says so
+			if origin == "same origin" {
+				tab.visit(host.URL + "/login?token=" + token)
+				tab.shows("#connection", "Live") // a page that is left sooner logs a warning
+			}
 			tab.visit(host.URL + "/tests/waterfall")
 			tab.shows(".stats", "Scenes:0/2")
 			tab.is("texts('.team-select-wrap option')", "all teams,english,Équipe française")

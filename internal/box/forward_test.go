@@ -124,6 +124,7 @@ func TestRefusedEventsDoNotBlockTheRest(t *testing.T) {
 	if reply := testkit.Call(t, http.MethodPost, l.URL, mixed); reply.Status != http.StatusUnprocessableEntity {
 		t.Errorf("a batch with a bad event gave %d", reply.Status)
 	}
+	testkit.View(t, r.URL+"/c/c/events").Until(t, "check 1")          // or it could share a frame with the next
 	testkit.Post(t, l.URL, testkit.Batch(testkit.Run("big", 2, 100))) // more than a run may hold
 	testkit.Post(t, l.URL, testkit.Batch(testkit.Run("next", 0, 2)))
 	b.Exit(0)
@@ -177,5 +178,6 @@ func TestBoxThatStartsDuringAnOutageOfNATSCatchesUp(t *testing.T) {
 	b.log.Await(t, "no connection")
 	s := site{Relay: testkit.StartRelay(t, relay.NodeOptions{Hub: testkit.Hub(t, fanout.Options{URL: testkit.NATSAt(t, t.TempDir(), address).URL()})})}
 	testkit.View(t, s.URL+"/c/c/events").Until(t, "run:start")
+	s.awaitOwner(t, "")
 	s.expect(t, "pause", "", handled)
 }

@@ -180,8 +180,8 @@ func TestATabOfAnySpeedEndsWithWhatANewOneGets(t *testing.T) {
 		}
 	}
 	restless.ask("r", 1)
-	fresh := openPage(t, server, "r", 1)
 	keen.until("the run has ended", func() bool { return keen.whole("abandoned") })
+	fresh := openPage(t, server, "r", 1)
 	fresh.until("the run has come", func() bool { return fresh.whole("abandoned") })
 	for i, p := range []*page{keen, slow, stalled, restless} {
 		p.until(fmt.Sprint("page ", i, " equals a new one"), func() bool {
