@@ -22,7 +22,7 @@ func TestSendKeepsUpWithAPipeAndLeavesItWhenAsked(t *testing.T) {
 	defer producer.Close()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	write := func(n int) { go fmt.Fprintln(producer, testkit.Event("r", n)) } //nolint:errcheck // Send's result shows a failure
+	write := func(n int) { go fmt.Fprintln(producer, testkit.Event("r", n)) }
 	write(0)
 	err := c.Send(ctx, Send{Channel: "c", Lines: lines, Stored: func(total int) {
 		if total < 3 {
@@ -33,6 +33,15 @@ func TestSendKeepsUpWithAPipeAndLeavesItWhenAsked(t *testing.T) {
 	}})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("Send returned %v, want an interruption after three events", err)
+	}
+}
+
+func TestSendLosesNothingWhereAFileIsCutIntoPieces(t *testing.T) {
+	c := testkit.Must(New(testkit.StartRelay(t, relay.NodeOptions{}).URL, ""))
+	events, stored := testkit.Payloads(testkit.Run("r", 0, 3*readBytes/100)), 0
+	err := c.Send(t.Context(), Send{Channel: "c", Lines: strings.NewReader(strings.Join(events, "\n")), Stored: func(total int) { stored = total }})
+	if err != nil || stored != len(events) {
+		t.Errorf("%d of %d events were stored: %v", stored, len(events), err)
 	}
 }
 
