@@ -57,13 +57,9 @@ func (b *Batch) refuse(line, index int, err error) {
 // {"events":[{"seq":0,"payload":EVENT}]}. It fails if the body is neither, or
 // is a bare event that passes a limit. The records point into data.
 func ParseBody(data []byte) (b Batch, bare bool, err error) {
-	object, err := wholeObject(data)
+	p, err := newParser(data)
 	if err != nil {
 		return Batch{}, false, err
-	}
-	p := parser{walker: walker{data: object}}
-	if len(object) > 2*usualItemBytes {
-		p.Records = make([]Record, 0, min(len(object)/usualItemBytes, usualBatch))
 	}
 	if bare, err = p.top(); err != nil {
 		return Batch{}, false, err
@@ -81,11 +77,20 @@ type parser struct {
 	line int
 }
 
+// newParser returns a parser of data, which must be one object.
+func newParser(data []byte) (p parser, err error) {
+	if p.data, err = wholeObject(data); err == nil && len(p.data) > 2*usualItemBytes {
+		p.Records = make([]Record, 0, min(len(p.data)/usualItemBytes, usualBatch))
+	}
+	return p, err
+}
+
 // An item is an object that is an event itself, or wraps one or a list of them.
 type item struct {
 	own, wrapped       shape
 	text, payload, seq []byte
-	listed             bool // its "events" were added to the batch
+	kind               []byte // of a frame
+	listed             bool   // its "events" were added to the batch
 }
 
 // top adds the one event or the list of events in an outermost object.
@@ -123,6 +128,8 @@ func (p *parser) item(outermost bool) (it item) {
 		switch name, _ := p.name(); {
 		case string(name) == "seq":
 			it.seq = p.value()
+		case string(name) == "kind":
+			it.kind = p.value()
 		case string(name) == "payload" && p.peek() == '{':
 			it.wrapped, it.payload = readShape(&p.walker)
 		case string(name) == "events" && outermost && p.peek() == '[':

@@ -96,11 +96,20 @@ func ParseViewerFrame(frame []byte) (v ViewerFrame, err error) {
 	return v, err
 }
 
+// ErrNotEvents is what [ParseEventsFrame] returns for a frame of another kind.
+var ErrNotEvents = errors.New(`the frame's "kind" is not "events"`)
+
 // ParseEventsFrame reads an uplink's frame of the kind "events".
 func ParseEventsFrame(frame []byte) (Batch, error) {
-	b, bare, err := ParseBody(frame)
-	if bare || errors.Is(err, errNoType) {
+	p, err := newParser(frame)
+	if err != nil {
+		return Batch{}, err
+	}
+	switch it := p.item(true); {
+	case !equals(it.kind, KindEvents):
+		return Batch{}, ErrNotEvents
+	case !it.listed:
 		return Batch{}, errors.New(`"events" must be an array`)
 	}
-	return b, err
+	return p.Batch, nil
 }

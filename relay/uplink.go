@@ -79,16 +79,13 @@ func (u *uplink) take(message io.Reader) error {
 		return err
 	}
 	defer u.pulse.suspend()()
-	kind, err := protocol.FrameKind(frame)
-	if kind == protocol.KindEvents {
-		var batch protocol.Batch
-		if batch, err = protocol.ParseEventsFrame(frame); err == nil {
-			return u.queue(batch, unacked{refused: batch.Refused, tab: tab, size: int64(len(frame))})
-		}
+	batch, err := protocol.ParseEventsFrame(frame)
+	if err == nil {
+		return u.queue(batch, unacked{refused: batch.Refused, tab: tab, size: int64(len(frame))})
 	}
 	tab.Close()
 	var control protocol.Control
-	if err == nil {
+	if errors.Is(err, protocol.ErrNotEvents) {
 		control, err = protocol.ParseControl(frame)
 	}
 	if err != nil {
@@ -98,14 +95,14 @@ func (u *uplink) take(message io.Reader) error {
 	if control.Clock > 0 {
 		u.box.clock.Store(&fanout.Reading{Clock: control.Clock, Arrived: time.Now()})
 	}
-	switch kind {
+	switch control.Kind {
 	case protocol.KindClaim:
 		return u.claim(control.Claim)
 	case protocol.KindResult:
 		u.box.settle(control)
 	case protocol.KindHeartbeat:
 	default:
-		u.complain(errBadRequest, fmt.Errorf("unknown kind %.40q", kind))
+		u.complain(errBadRequest, fmt.Errorf("unknown kind %.40q", control.Kind))
 	}
 	return nil
 }
