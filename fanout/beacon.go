@@ -40,10 +40,13 @@ func (b *beacon) awaited() bool {
 	return b.c != nil
 }
 
-// nudge wakes the receiver of a channel with a buffer of one, without waiting.
-func nudge(c chan<- struct{}) {
+// offer sends v if c has room.
+func offer[T any](c chan<- T, v T) {
 	select {
-	case c <- struct{}{}:
+	case c <- v:
 	default:
 	}
 }
+
+// nudge wakes the receiver of a channel with a buffer of one, without waiting.
+func nudge(c chan<- struct{}) { offer(c, struct{}{}) }

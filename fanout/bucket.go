@@ -131,7 +131,7 @@ func (b Bucket) write(ctx context.Context, key Key, value []byte, header nats.He
 		if isConflict(err) {
 			return 0, ErrConflict
 		}
-		if !errors.Is(err, jetstream.ErrNoStreamResponse) {
+		if !errors.Is(err, nats.ErrNoResponders) {
 			return seq, err
 		}
 		// Nobody took it: the bucket is missing, or is electing a leader.
@@ -174,7 +174,7 @@ func (b Bucket) Watch(ctx context.Context, each func(Entry), caughtUp func()) {
 			return
 		}
 		swept := false
-		_ = b.hub.follow(ctx, b.stream(), b.live(), 0, func(m *jetstream.RawStreamMsg) error {
+		_ = b.follow(ctx, func(m *jetstream.RawStreamMsg) error {
 			if known[m.Subject] = pass; len(m.Data) == 0 {
 				delete(known, m.Subject)
 			}
@@ -200,4 +200,19 @@ func (b Bucket) Watch(ctx context.Context, each func(Entry), caughtUp func()) {
 			return nil
 		})
 	}
+}
+
+// follow is [Hub.Follow] for the whole bucket.
+func (b Bucket) follow(ctx context.Context, each func(*jetstream.RawStreamMsg) error, caughtUp func() error) error {
+	type message = *jetstream.RawStreamMsg
+	live := make(chan message, liveBuffer)
+	sub, err := b.hub.listen(b.live(), func(m message) { offer(live, m) })
+	if err != nil {
+		return err
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+	return source[message]{hub: b.hub, stream: b.stream(), live: live,
+		open: func(m message) (message, error) { return m, nil },
+		seq:  func(m message) uint64 { return m.Sequence },
+	}.follow(ctx, 0, each, caughtUp)
 }

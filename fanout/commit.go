@@ -35,22 +35,28 @@ func isFull(err error) bool {
 	return code == codeServerStoreFull || code == codeAccountStoreFull
 }
 
-// publish sends msg once and returns its sequence when it is stored.
+// publish sends msg once and returns its sequence when it is stored. The client
+// library's own call costs twice as much, in contexts and in encoding/json.
 func (h *Hub) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
-	ack, err := h.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	reply, err := h.nc.RequestMsgWithContext(ctx, msg)
 	if err != nil {
 		return 0, err
 	}
-	return ack.Sequence, nil
+	var ack struct {
+		Error *jetstream.APIError `json:"error"`
+		Seq   uint64              `json:"seq"`
+	}
+	switch err := json.Unmarshal(reply.Data, &ack); {
+	case ack.Error != nil:
+		return 0, ack.Error
+	case err != nil || ack.Seq == 0:
+		return 0, jetstream.ErrInvalidJSAck
+	}
+	return ack.Seq, nil
 }
 
 // commit appends d if the channel still ends where the ledger says, and
 // otherwise returns ErrConflict, after which d is not stored and never will be.
-//
-// When an attempt goes unanswered it sends the same message again. At most one
-// copy can meet the condition, and d's mark tells whether one did. Even a first
-// refusal proves nothing: a leader that does not yet know that it was replaced
-// gets the same message as the new one, and may answer first.
 func (w *writer) commit(ctx context.Context, d *draft) error {
 	h := w.hub
 	header, err := json.Marshal(&d.state)
@@ -58,10 +64,32 @@ func (w *writer) commit(ctx context.Context, d *draft) error {
 		return err
 	}
 	msg := &nats.Msg{Subject: runSubject(w.channel, d.key), Data: d.lines, Header: expecting(d.state.Prev.Seq)}
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, channelSubjects(w.channel))
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.subjects)
 	msg.Header.Set(stateHeader, string(header))
+	seq, err := h.publish(h.term.brief(), msg)
+	if err != nil {
+		seq, err = w.insist(ctx, d, msg)
+	}
+	if err == nil || errors.Is(err, ErrConflict) {
+		h.status.set(&h.status.full, nil)
+	}
+	if err != nil {
+		return err
+	}
+	w.ledger.apply(d, seq)
+	h.metrics.stored.Add(float64(d.events))
+	h.janitor.grew(len(d.lines), h.opts.Retention)
+	return nil
+}
+
+// insist sends d's message again until its fate is known. At most one copy can
+// meet the condition, and d's mark tells whether one did. Even a first refusal
+// proves nothing: a leader that does not yet know that it was replaced gets the
+// same message as the new one, and may answer first.
+func (w *writer) insist(ctx context.Context, d *draft, msg *nats.Msg) (uint64, error) {
+	h := w.hub
 	var goneSince time.Time
-	seq, err := persist(ctx, func(ctx context.Context) (uint64, error) {
+	return persist(ctx, func(ctx context.Context) (uint64, error) {
 		attempt, unbind := h.term.bound(ctx)
 		seq, err := h.publish(attempt, msg)
 		unbind()
@@ -76,23 +104,13 @@ func (w *writer) commit(ctx context.Context, d *draft) error {
 		}
 		return seq, err
 	})
-	if err == nil || errors.Is(err, ErrConflict) {
-		h.status.set(&h.status.full, nil)
-	}
-	if err != nil {
-		return err
-	}
-	w.ledger.apply(d, seq)
-	h.metrics.stored.Add(float64(d.events))
-	h.janitor.grew(len(d.lines), h.opts.Retention)
-	return nil
 }
 
 // resolve finds out whether a conflict was with a copy of d itself. It
 // returns that copy's sequence, a permanent ErrConflict, or an error to retry.
 func (w *writer) resolve(ctx context.Context, d *draft, conflict error, goneSince *time.Time) (uint64, error) {
 	prev := d.state.Prev
-	next, err := w.hub.find(ctx, query{Seq: prev.Seq + 1, NextFor: channelSubjects(w.channel)})
+	next, err := w.hub.find(ctx, query{Seq: prev.Seq + 1, NextFor: w.subjects})
 	switch {
 	case err != nil:
 		return 0, err

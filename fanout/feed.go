@@ -2,8 +2,6 @@ package fanout
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,7 +29,7 @@ type feed struct {
 	cancel  context.CancelFunc
 	viewers atomic.Int64 // changed only under the hub's feedsMu
 
-	live     chan *nats.Msg
+	live     chan *Envelope
 	joining  chan struct{} // asks for a check
 	checked  beacon        // its channel closes when a check that began afterwards is over
 	advanced beacon
@@ -81,7 +79,7 @@ func (h *Hub) joinFeed(channel string) (*feed, error) {
 	}
 	f := h.feeds[channel]
 	if f == nil {
-		f = &feed{hub: h, channel: channel, live: make(chan *nats.Msg, liveBuffer), joining: make(chan struct{}, 1),
+		f = &feed{hub: h, channel: channel, live: make(chan *Envelope, liveBuffer), joining: make(chan struct{}, 1),
 			view: view{era: new(era)}}
 		f.ctx, f.cancel = context.WithCancel(h.ctx)
 		h.feeds[channel] = f
@@ -130,33 +128,48 @@ func (f *feed) run() {
 }
 
 func (f *feed) follow() error {
-	token := escape(f.channel)
-	for _, subject := range []string{livePrefix + token + ".*", noticePrefix + token} {
-		sub, err := f.hub.nc.ChanSubscribe(subject, f.live)
-		if err != nil {
+	h, token := f.hub, escape(f.channel)
+	notices := make(chan *nats.Msg, liveBuffer)
+	sub, err := h.nc.ChanSubscribe(noticePrefix+token, notices)
+	if err != nil {
+		return err
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+	var own *nats.Subscription
+	if !h.firehose.open.Load() {
+		if own, err = h.listenToLog(token+".*", func(e *Envelope) { offer(f.live, e) }); err != nil {
 			return err
 		}
-		defer sub.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+		defer own.Unsubscribe() //nolint:errcheck // or if that has been done
 	}
-	disturbed := f.hub.disturbed.next()
-	err := f.check(true)
+	disturbed := h.disturbed.next()
+	err = f.check(true)
 	quiet := firstCheck
-	idle, gap := time.NewTimer(quiet), time.NewTimer(0)
+	idle := time.NewTimer(quiet)
 	defer idle.Stop()
-	defer gap.Stop()
+	var gap <-chan time.Time
 	for joining := f.joining; err == nil; {
 		select {
-		case msg := <-f.live:
-			err, quiet = f.take(msg), firstCheck
+		case e := <-f.live:
+			if own != nil && h.firehose.open.Load() {
+				_, own = own.Unsubscribe(), nil
+			}
+			err, quiet = f.take(e), firstCheck
+		case msg := <-notices:
+			f.announce(msg.Data)
+			for range len(notices) {
+				f.announce((<-notices).Data)
+			}
+			continue
 		case <-joining:
 			if f.checked.awaited() {
-				err, joining = f.check(false), nil
-				gap.Reset(joinCheckGap)
+				err = f.check(false)
+				joining, gap = nil, time.After(joinCheckGap)
 			}
-		case <-gap.C:
-			joining = f.joining
+		case <-gap:
+			joining, gap = f.joining, nil
 		case <-disturbed:
-			disturbed, quiet = f.hub.disturbed.next(), firstCheck
+			disturbed, quiet = h.disturbed.next(), firstCheck
 			err = f.check(false)
 		case <-idle.C:
 			err, quiet = f.check(false), min(2*quiet, lastCheck)
@@ -168,35 +181,22 @@ func (f *feed) follow() error {
 	return err
 }
 
-// take delivers first and every live message that is waiting behind it.
-func (f *feed) take(first *nats.Msg) error {
+// take delivers e and every live envelope that is waiting behind it.
+func (f *feed) take(e *Envelope) error {
 	var chain []*Envelope
-	var notices [][]byte
 	tail, broken := f.view.tail, false
-	for i, n := 0, len(f.live); i <= n; i++ {
-		msg := first
+	for i := range len(f.live) + 1 {
 		if i > 0 {
-			msg = <-f.live
+			e = <-f.live
 		}
-		if strings.HasPrefix(msg.Subject, noticePrefix) {
-			notices = append(notices, msg.Data)
-			continue
-		}
-		m, err := republished(msg)
-		e, openErr := openEnvelope(m)
 		switch {
-		case errors.Join(err, openErr) != nil: // not from the store
 		case e.Prev == tail:
 			chain, tail = append(chain, e), e.Link
 		case e.Link.Seq > tail.Seq || e.Prev.Seq == 0 && e.Link != tail:
 			broken = true
 		}
 	}
-	f.deliver(chain)
-	for _, frame := range notices {
-		f.announce(frame)
-	}
-	if broken {
+	if f.deliver(chain); broken {
 		return f.check(false)
 	}
 	return nil

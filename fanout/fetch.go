@@ -3,7 +3,6 @@ package fanout
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strconv"
 	"time"
 
@@ -102,12 +101,4 @@ func lastValue(header nats.Header, name string) string {
 		return values[len(values)-1]
 	}
 	return ""
-}
-
-// republished returns a live message as it is stored.
-func republished(m *nats.Msg) (*jetstream.RawStreamMsg, error) {
-	seq, seqErr := strconv.ParseUint(m.Header.Get(jetstream.SequenceHeader), 10, 64)
-	at, timeErr := time.Parse(time.RFC3339Nano, m.Header.Get(jetstream.TimeStampHeaer))
-	return &jetstream.RawStreamMsg{Subject: m.Header.Get(jetstream.SubjectHeader), Sequence: seq, Header: m.Header,
-		Data: m.Data, Time: at}, errors.Join(seqErr, timeErr)
 }

@@ -6,17 +6,11 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	// followCheck is how often a follower asks whether it missed the last message.
-	followCheck = 2 * time.Second
-	// liveBuffer is how many live messages wait for a busy reader. Any more are
-	// dropped, and it reads them from the store.
-	liveBuffer = 256
-)
+// followCheck is how often a follower asks whether it missed the last message.
+const followCheck = 2 * time.Second
 
 // ErrDisturbed ends a [Hub.Follow] after a reconnect or a change of leader. The
 // store may have been replaced, so the caller should read its own place again.
@@ -28,17 +22,29 @@ var ErrDisturbed = errors.New("the connection to the store was disturbed")
 // which is about every two seconds. It returns when a callback fails, ctx ends,
 // or with ErrDisturbed.
 func (h *Hub) Follow(ctx context.Context, after uint64, each func(*Envelope) error, caughtUp func() error) error {
-	return h.follow(ctx, logStream, livePrefix+">", after, func(m *jetstream.RawStreamMsg) error {
-		e, err := openEnvelope(m)
-		if err != nil {
-			return err
-		}
-		return each(e)
-	}, caughtUp)
+	live, untap, err := h.tap()
+	if err != nil {
+		return err
+	}
+	defer untap()
+	return source[*Envelope]{hub: h, stream: logStream, live: live, open: openEnvelope,
+		seq: func(e *Envelope) uint64 { return e.Link.Seq },
+	}.follow(ctx, after, each, caughtUp)
 }
 
-// follow reads a whole stream, which republishes its messages on live.
-func (h *Hub) follow(ctx context.Context, stream, live string, after uint64, each func(*jetstream.RawStreamMsg) error, caughtUp func() error) error {
+// A source is a whole stream, with each message as a T.
+type source[T any] struct {
+	hub    *Hub
+	stream string
+	// live has the new messages, but may lack some.
+	live <-chan T
+	open func(*jetstream.RawStreamMsg) (T, error)
+	seq  func(T) uint64
+}
+
+// follow is [Hub.Follow] for any stream.
+func (s source[T]) follow(ctx context.Context, after uint64, each func(T) error, caughtUp func() error) (err error) {
+	h := s.hub
 	ctx, cancel := context.WithCancelCause(ctx)
 	disturbed, stopped := h.disturbed.next(), make(chan struct{})
 	defer func() { cancel(nil); <-stopped }()
@@ -53,30 +59,27 @@ func (h *Hub) follow(ctx context.Context, stream, live string, after uint64, eac
 		}
 	}()
 
-	messages := make(chan *nats.Msg, liveBuffer)
-	sub, err := h.nc.ChanSubscribe(live, messages)
-	if err != nil {
-		return err
+	stored := func(m *jetstream.RawStreamMsg) error {
+		opened, err := s.open(m)
+		if err != nil {
+			return err
+		}
+		return each(opened)
 	}
-	defer sub.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
 	check := time.NewTicker(followCheck)
 	defer check.Stop()
 	for behind := true; err == nil; {
 		if behind {
-			if after, err = h.scan(ctx, stream, ">", after, each); err == nil && caughtUp != nil {
+			if after, err = h.scan(ctx, s.stream, ">", after, stored); err == nil && caughtUp != nil {
 				err = caughtUp()
 			}
 			behind = false
 			continue
 		}
 		select {
-		case msg := <-messages:
-			if m, err := republished(msg); err != nil || m.Sequence != after+1 {
-				behind = err == nil && m.Sequence > after
-			} else if err := each(m); err != nil {
-				return err
-			} else {
-				after++
+		case m := <-s.live:
+			if behind = s.seq(m) > after+1; s.seq(m) == after+1 {
+				after, err = after+1, each(m)
 			}
 		case <-check.C:
 			behind = true

@@ -66,6 +66,7 @@ type Hub struct {
 	janitor   janitor
 	pleas     pleas
 	queue     queue
+	firehose  firehose
 
 	feedsMu sync.Mutex
 	feeds   map[string]*feed
@@ -78,9 +79,11 @@ func Open(o Options) (*Hub, error) {
 	o.Retention = o.Retention.withDefaults()
 	h := &Hub{opts: o, log: cmp.Or(o.Logger, slog.Default()), metrics: newMetrics(o.Metrics),
 		cache: newBlockCache(), feeds: map[string]*feed{}}
-	h.queue.writers = map[string]*writer{}
+	h.queue.writers, h.queue.turns = map[string]*writer{}, make(chan struct{}, appendsInFlight)
 	h.janitor.wake = make(chan struct{}, 1)
 	h.status.probe = errors.New("the store has not answered yet")
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	h.term.hub = h.ctx
 	var err error
 	if h.nc, err = nats.Connect(o.URL, append(h.connectOptions(), o.NATS...)...); err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
@@ -95,7 +98,6 @@ func Open(o Options) (*Hub, error) {
 		h.nc.Close()
 		return nil, err
 	}
-	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.tasks.Go(h.monitor)
 	return h, nil
 }
@@ -114,6 +116,8 @@ func (h *Hub) connectOptions() []nats.Option {
 		nats.MaxPingsOutstanding(2),
 		// The dialler's timeout then covers the name of a host that has gone.
 		nats.SkipHostLookup(),
+		// Each read of a page makes such a queue, and the default one takes 512 KiB.
+		nats.SyncQueueLen(pageMessages + 1),
 		nats.ConnectHandler(h.connected),
 		nats.ReconnectHandler(h.connected),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { h.status.set(&h.status.dial, err) }),

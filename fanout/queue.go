@@ -95,10 +95,7 @@ func (h *Hub) enqueue(channel string, r *Receipt) error {
 	case w != nil && w.bytes+r.size > channelQueueBytes:
 		return fmt.Errorf("%w: this channel has its limit of %d MiB of events waiting for the store", ErrQueueFull, channelQueueBytes>>20)
 	case w == nil:
-		if q.turns == nil {
-			q.turns = make(chan struct{}, appendsInFlight)
-		}
-		w = &writer{hub: h, channel: channel, wake: make(chan struct{}, 1)}
+		w = &writer{hub: h, channel: channel, subjects: channelSubjects(channel), wake: make(chan struct{}, 1)}
 		q.writers[channel] = w
 		h.tasks.Go(w.run)
 	}

@@ -27,21 +27,45 @@ var (
 	errUnvouched = errors.New("this NATS node has not yet shown that it is in touch with the others")
 )
 
-// A term lasts until the next reconnect or election. A request that was sent
-// before one of those may never be answered, so it is not waited for.
+// A term lasts until the next reconnect or election, or the end of its hub. A
+// request that was sent before one of those may never be answered, so it is not waited for.
 type term struct {
+	hub context.Context
+
 	mu  sync.Mutex
 	ctx context.Context
 	end context.CancelFunc
+	// shared is the context that brief gives out until renewAt.
+	shared  context.Context
+	renewAt time.Time
 }
 
 func (t *term) current() context.Context {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return t.begin()
+}
+
+func (t *term) begin() context.Context {
 	if t.ctx == nil {
-		t.ctx, t.end = context.WithCancel(context.Background())
+		t.ctx, t.end = context.WithCancel(t.hub)
+		t.renewAt = time.Time{}
 	}
 	return t.ctx
+}
+
+// brief returns a context that ends with the term, or after about firstTimeout.
+// Requests that begin together share one, which saves a twentieth of an append.
+func (t *term) brief() context.Context {
+	const sharedFor = firstTimeout / 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if term := t.begin(); time.Until(t.renewAt) <= 0 {
+		shared, cancel := context.WithCancel(term)
+		time.AfterFunc(firstTimeout+sharedFor, cancel)
+		t.shared, t.renewAt = shared, time.Now().Add(sharedFor)
+	}
+	return t.shared
 }
 
 func (t *term) advance() {

@@ -83,6 +83,9 @@ func (rc *Receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	rc.router.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), chi.RouteCtxKey, route)))
 }
 
+// allStored is the usual answer, encoded once.
+var allStored, _ = protocol.Marshal(protocol.Answer{OK: true})
+
 // events answers a bare event or an unreadable body with 200, as scenetest's own
 // receiver does, and a batch with a true status, which is all that the CLI reports.
 func (rc *Receiver) events(w http.ResponseWriter, r *http.Request) {
@@ -94,6 +97,10 @@ func (rc *Receiver) events(w http.ResponseWriter, r *http.Request) {
 	}
 	status, answer := http.StatusOK, protocol.Answer{OK: true}
 	switch err := rc.store(r.Context(), batch.Records); {
+	case err == nil && batch.RefusedCount == 0:
+		w.Header()["Content-Type"] = jsonType
+		_, _ = w.Write(allStored) // the client may have gone
+		return
 	case errors.Is(err, ErrPending):
 		status, answer.Pending = http.StatusAccepted, true
 	case err != nil:
