@@ -111,6 +111,13 @@ func (b Bucket) Update(ctx context.Context, key Key, value []byte, revision uint
 	return b.write(ctx, key, value, expecting(revision))
 }
 
+// UpdateFor is [Bucket.Update] for a value that is deleted after a time.
+func (b Bucket) UpdateFor(ctx context.Context, key Key, value []byte, revision uint64, life time.Duration) (uint64, error) {
+	header := expecting(revision)
+	header.Set(jetstream.MsgTTLHeader, life.String())
+	return b.write(ctx, key, value, header)
+}
+
 // Delete unsets a key if it is still at the given revision.
 func (b Bucket) Delete(ctx context.Context, key Key, revision uint64) error {
 	header := expecting(revision)

@@ -8,9 +8,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// StorePatience is how long a request should wait for the store: long enough for an election.
-const StorePatience = readPatience
-
 // One in pageOverlap of a page of subjects is asked for again with the next. Pages are
 // cut by position, so each run that is removed between two moves the rest up.
 const pageOverlap = 100

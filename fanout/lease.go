@@ -6,8 +6,6 @@ import (
 	"errors"
 	"sync"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
@@ -18,13 +16,6 @@ const (
 	leaseLapse   = 9 * time.Second
 	leasePoll    = time.Second
 )
-
-// UpdateFor is [Bucket.Update] for a value that is deleted after a time.
-func (b Bucket) UpdateFor(ctx context.Context, key Key, value []byte, revision uint64, life time.Duration) (uint64, error) {
-	header := expecting(revision)
-	header.Set(jetstream.MsgTTLHeader, life.String())
-	return b.write(ctx, key, value, header)
-}
 
 // Lead runs work in one at a time of the processes that call it with the same
 // key, until ctx ends. work must return once its context has ended. Another

@@ -12,9 +12,8 @@ import (
 // ErrNoRun is returned for a run that is not stored.
 var ErrNoRun = errors.New("no such run")
 
-// readPatience is how long a reader of a finished range waits for one page:
-// long enough for an election.
-const readPatience = 15 * time.Second
+// StorePatience is how long a request should wait for the store: long enough for an election.
+const StorePatience = 15 * time.Second
 
 // find returns the envelope that q picks, or nil. It tries until ctx ends.
 func (h *Hub) find(ctx context.Context, q query) (*Envelope, error) {
@@ -67,7 +66,7 @@ func (h *Hub) page(ctx context.Context, subject string, after uint64) ([]*Envelo
 // stored, or is removed meanwhile.
 func (h *Hub) ReadRun(ctx context.Context, channel, run string, after uint64) iter.Seq2[*Envelope, error] {
 	return func(yield func(*Envelope, error) bool) {
-		patient, cancel := context.WithTimeout(ctx, readPatience)
+		patient, cancel := context.WithTimeout(ctx, StorePatience)
 		last, err := h.RunHead(patient, channel, run)
 		cancel()
 		if err == nil && last == nil {
@@ -75,7 +74,7 @@ func (h *Hub) ReadRun(ctx context.Context, channel, run string, after uint64) it
 		}
 		for at := after; err == nil && at < last.Link.Seq; {
 			var page []*Envelope
-			patient, cancel := context.WithTimeout(ctx, readPatience)
+			patient, cancel := context.WithTimeout(ctx, StorePatience)
 			page, err = h.page(patient, runSubject(channel, run), at)
 			cancel()
 			if err == nil && (len(page) == 0 || page[0].Link.Seq > last.Link.Seq) {

@@ -150,8 +150,9 @@ func TestAccessDoesNotOutliveItsToken(t *testing.T) {
 		began := time.Now()
 		v := testkit.View(t, view, "Authorization", "Bearer "+testkit.TokenFor(3*time.Second, secret, "c", "view"))
 		last := v.Expect(t, madeUp("r", 0, 2)...)[1]
-		if expectBye(t, v, "token_expired"); time.Since(began) < 3*time.Second-time.Millisecond {
-			t.Errorf("closed after %v", time.Since(began))
+		expectBye(t, v, "token_expired")
+		if took := time.Since(began); took < 3*time.Second-time.Millisecond || took > 10*time.Second { // the next heartbeat would be late
+			t.Errorf("closed after %v", took)
 		}
 		testkit.Store(t, r.Hub, "c", testkit.Run("r", 2, 4))
 		testkit.View(t, view+"?since="+last.ID, "Authorization", "Bearer "+testkit.Token(secret, "c", "view")).Expect(t, madeUp("r", 2, 4)...)

@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"math"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -124,19 +123,10 @@ type warningRow struct {
 	runstate.Warning
 }
 
-var (
-	// Equal state must give equal bytes, or a tab would be sent it again.
-	encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	// A start is a timestamp less a duration, which can overflow.
-	finite = json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, n float64) error {
-		return e.WriteToken(jsontext.Float(min(max(n, -math.MaxFloat64), math.MaxFloat64)))
-	}))
-)
+// Equal state must give equal bytes, or a tab would be sent it again.
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 
 func encode(v any) []byte {
-	data, err := json.Marshal(v, encoding)
-	if err != nil {
-		data, _ = json.Marshal(v, encoding, finite) // nothing else in a frame can fail
-	}
+	data, _ := json.Marshal(v, encoding) // a fold's numbers are finite, and nothing else can fail
 	return data
 }
