@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
