@@ -50,6 +50,8 @@ type channelState struct {
 	Bytes int64 `json:"bytes,omitzero"`
 	// Removed is the last envelope of the run that was removed last.
 	Removed Link `json:"removed,omitzero"`
+	// Reused finds an id's latest run even when those before it have been removed.
+	Reused reuses `json:"reused,omitzero"`
 }
 
 // Events yields each event, without its newline.

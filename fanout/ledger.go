@@ -40,21 +40,38 @@ func (h *Hub) readLedger(ctx context.Context, channel string) (*ledger, error) {
 	return l, nil
 }
 
-// run returns the state of the latest run with this id; Bytes is 0 if there is none.
-func (l *ledger) run(ctx context.Context, id string) (runState, error) {
+// run returns the state of the run that rec belongs to; Bytes is 0 if that is a new one.
+func (l *ledger) run(ctx context.Context, id string, rec protocol.Record, opens bool) (run runState, err error) {
 	run, known := l.runs[id]
-	for reuse := 0; !known && l.head.Seq > 0; reuse++ {
-		last, err := l.hub.RunHead(ctx, l.channel, runKey(id, reuse))
-		if err != nil {
+	if !known {
+		if run, _, err = l.search(ctx, id, l.Reused.of(id)); err != nil {
 			return run, err
 		}
-		if last != nil {
-			run = last.state.Run
-			run.Reuse = reuse
-		}
-		known = last == nil
+	}
+	if run.supersededBy(rec, opens) {
+		_, vacant, err := l.search(ctx, id, run.Reuse+1)
+		return runState{Reuse: vacant}, err
 	}
 	return run.clone(), nil
+}
+
+// search reads an id's keys from a count of reuse on, until one is vacant. It
+// returns the last of that id's runs among them, or else an empty one at the vacancy.
+func (l *ledger) search(ctx context.Context, id string, from int) (latest runState, vacant int, _ error) {
+	for vacant = from; l.head.Seq > 0; vacant++ {
+		last, err := l.hub.RunHead(ctx, l.channel, runKey(id, vacant))
+		if err != nil {
+			return latest, 0, err
+		} else if last == nil {
+			break
+		} else if last.state.Run.Reuse == vacant { // or else the key is another id's, such as "r~2"
+			latest = last.state.Run
+		}
+	}
+	if latest.Bytes == 0 {
+		latest.Reuse = vacant
+	}
+	return latest, vacant, nil
 }
 
 // A draft is the next envelope, and the channel's state once it is stored.
@@ -87,14 +104,12 @@ func (l *ledger) offer(ctx context.Context, d *draft, rec protocol.Record) (bool
 	run := &d.state.Run
 	if len(d.fates) == 0 {
 		var err error
-		if *run, err = l.run(ctx, id); err != nil {
+		if *run, err = l.run(ctx, id, rec, opens); err != nil {
 			return false, err
-		}
-		if run.supersededBy(rec, opens) {
-			*run = runState{Reuse: run.Reuse + 1}
 		}
 		if run.Bytes == 0 {
 			run.Began, d.state.Latest = l.head, l.head
+			d.state.Reused = l.Reused.with(id, run.Reuse)
 		}
 		d.id, d.key, d.reported = id, runKey(id, run.Reuse), run.Missing
 	} else if id != d.id || len(d.lines) >= envelopeBytes || run.supersededBy(rec, opens) {

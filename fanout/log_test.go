@@ -84,6 +84,29 @@ func TestAnotherStartUnderAUsedIDIsANewRun(t *testing.T) {
 	watch(t, first, "c", fanout.From{Run: "r~2"}).expect(t, one(start), events("r", 1, 3))
 }
 
+func TestRunsUnderOneIDStayApartWhateverIsRemoved(t *testing.T) {
+	t.Parallel()
+	hub := testkit.Hub(t, fanout.Options{})
+	start := `{"type":"run:start","timestamp":2000,"runId":"r","sceneCount":1}`
+	for _, removed := range []string{"r", "r~2"} {
+		channel := "without " + removed
+		testkit.Store(t, hub, channel, slices.Concat(testkit.Run("r", 0, 9), record(start, 0), testkit.Run("r", 1, 2)))
+		if err := hub.DeleteRun(testkit.Context(t), channel, removed); err != nil {
+			t.Fatal(err)
+		}
+		testkit.Store(t, hub, channel, slices.Concat(record(start, 0), testkit.Run("r", 1, 3)))
+		expectRun(t, hub, channel, "r~2", one(start), events("r", 1, 3))
+	}
+
+	// A producer's own id may look like one of ours.
+	testkit.Store(t, hub, "first", slices.Concat(testkit.Run("r~2", 0, 4), testkit.Run("r", 0, 2), record(start, 0), testkit.Run("r", 1, 3)))
+	expectRun(t, hub, "first", "r~2", events("r~2", 0, 4))
+	expectRun(t, hub, "first", "r~3", one(start), events("r", 1, 3))
+	testkit.Store(t, hub, "last", slices.Concat(testkit.Run("r", 0, 2), record(start, 0), testkit.Run("r~2", 0, 4), testkit.Run("r", 1, 3)))
+	expectRun(t, hub, "last", "r~2", one(start), events("r", 1, 3))
+	expectRun(t, hub, "last", "r~2~2", events("r~2", 0, 4))
+}
+
 func TestGapsAreShownAndSoIsTheirFilling(t *testing.T) {
 	t.Parallel()
 	hub := testkit.Hub(t, fanout.Options{})

@@ -76,6 +76,20 @@ func expectLog(t testing.TB, hub *fanout.Hub, channel string, want ...[]string) 
 	r.Close()
 }
 
+// expectRun checks all that is kept of a run.
+func expectRun(t testing.TB, hub *fanout.Hub, channel, run string, want ...[]string) {
+	t.Helper()
+	var got []string
+	for e, err := range hub.ReadRun(testkit.Context(t), channel, run, 0) {
+		for event := range testkit.Must(e, err).Events() {
+			got = append(got, string(event))
+		}
+	}
+	if !slices.Equal(got, slices.Concat(want...)) {
+		t.Fatalf("run %s of %s holds %q, want %q", run, channel, got, want)
+	}
+}
+
 func events(run string, from, to int) []string { return testkit.Payloads(testkit.Run(run, from, to)) }
 
 func one(text string) []string { return []string{text} }
