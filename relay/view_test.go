@@ -69,11 +69,19 @@ func TestHistoryMeetsLiveForViewersThatJoinInMidRun(t *testing.T) {
 	r, want := testkit.StartRelay(t, relay.NodeOptions{}), madeUp("r", 0, viewers*perViewer)
 	var wg sync.WaitGroup
 	for i := range viewers {
+		// Most are plain SSE viewers, which cost the race detector least.
+		transport, coding := "events", "identity"
+		switch i % 20 {
+		case 0:
+			transport = "ws"
+		case 10:
+			coding = "" // the client then asks for gzip
+		}
 		wg.Go(func() {
 			// A relay that is too busy to place a viewer tells it to come back.
 			for n, began := 0, time.Now(); n == 0 && !t.Failed(); {
 				var err error
-				if n, err = readInOrder(t, r.URL+"/c/c/"+testkit.Transports[min(i%8, 1)^1], want); err != nil && (n > 0 || time.Since(began) > testkit.Patience) {
+				if n, err = readInOrder(t, r.URL+"/c/c/"+transport, coding, want); err != nil && (n > 0 || time.Since(began) > testkit.Patience) {
 					t.Errorf("viewer %d, event %d: %v", i, n, err)
 				}
 			}
@@ -84,8 +92,8 @@ func TestHistoryMeetsLiveForViewersThatJoinInMidRun(t *testing.T) {
 }
 
 // readInOrder returns how many of want a new viewer got before anything else.
-func readInOrder(t *testing.T, url string, want []string) (n int, _ error) {
-	v, err := testkit.OpenViewer(testkit.HTTP, testkit.Request(t, http.MethodGet, url, ""))
+func readInOrder(t *testing.T, url, coding string, want []string) (n int, _ error) {
+	v, err := testkit.OpenViewer(testkit.HTTP, testkit.Request(t, http.MethodGet, url, "", "Accept-Encoding", coding))
 	if err != nil {
 		return 0, err
 	}

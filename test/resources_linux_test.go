@@ -61,14 +61,21 @@ func TestOneViewerFreezesAndTheOthersKeepFlowing(t *testing.T) {
 	view := func(transport string) *testkit.Viewer {
 		return testkit.View(t, url+"/c/c/"+transport, "Accept-Encoding", "identity")
 	}
-	frozen, lively := []*testkit.Viewer{view("events"), view("ws")}, view("events")
+	frozen, frozenSocket, lively := view("events"), view("ws").Socket, view("events")
 	for n := range events {
-		testkit.Post(t, url+"/c/c/events", bulky(n, size))
-		lively.Expect(t, bulky(n, size))
+		event := bulky(n, size)
+		testkit.Post(t, url+"/c/c/events", event)
+		lively.Expect(t, event)
 	}
-	for _, v := range frozen {
-		for n := range events {
-			v.Expect(t, bulky(n, size))
+	for n := range events {
+		event := bulky(n, size)
+		frozen.Expect(t, event)
+		// Each has a frame to itself. Parsing them all would take the race detector long.
+		for frame := ""; !strings.HasSuffix(frame, event+"}]}"); {
+			_, raw, err := frozenSocket.Read(testkit.Context(t))
+			if frame = string(raw); err != nil || strings.Count(frame, `"payload":`) != strings.Count(frame, event[:50]) {
+				t.Fatalf("in place of event %d: %.100s, %v", n, frame, err)
+			}
 		}
 	}
 	if peak := peakMiB(server); peak > 400 {

@@ -2,12 +2,14 @@ package testkit
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -27,7 +29,9 @@ var build = sync.OnceValue(func() error {
 })
 
 // Main is the TestMain of a package that calls [Binary].
+// Its tests mostly wait for processes, so by default more run at once than there are cores.
 func Main(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4))) // the flag exists
 	status := m.Run()
 	if binDir != "" {
 		_ = os.RemoveAll(binDir)
