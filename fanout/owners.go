@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -109,7 +110,8 @@ func (h *Hub) Owners(ctx context.Context, wanted func(channel string) bool) ([]p
 // whenever each has seen everything. Calls are never concurrent.
 func (h *Hub) WatchOwners(ctx context.Context, each func(protocol.Owner), caughtUp func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	w := &ownerWatch{hub: h, each: each, records: map[string]claimRecord{}, told: map[string]protocol.Owner{}}
+	w := &ownerWatch{hub: h, each: each, records: map[string]claimRecord{}, told: map[string]protocol.Owner{},
+		absent: map[string]absence{}}
 	var prober sync.WaitGroup
 	defer prober.Wait()
 	defer cancel()
@@ -139,7 +141,15 @@ type ownerWatch struct {
 	each    func(protocol.Owner)
 	records map[string]claimRecord
 	told    map[string]protocol.Owner
+	absent  map[string]absence
 }
+
+// An absence is the first and last time that a holder did not answer.
+type absence struct{ first, last time.Time }
+
+// due spaces the probes of a holder that has crashed, whose claim stays for
+// weeks, by a tenth of the time that it has been gone.
+func (a absence) due(now time.Time) bool { return now.Sub(a.last) >= a.last.Sub(a.first)/10 }
 
 func (w *ownerWatch) change(e Entry, tell bool) {
 	channel := e.Key[0]
@@ -149,6 +159,7 @@ func (w *ownerWatch) change(e Entry, tell bool) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	delete(w.absent, channel)
 	told, known := w.told[channel]
 	if tell && (known || r.Claim != "") {
 		sameHolder := known && r.Holder == w.records[channel].Holder
@@ -165,7 +176,7 @@ func (w *ownerWatch) probe(ctx context.Context) {
 	asked := map[string]claimRecord{}
 	w.mu.Lock()
 	for channel, r := range w.records {
-		if _, known := w.told[channel]; !known || r.Holder != "" {
+		if _, known := w.told[channel]; !known || r.Holder != "" && w.absent[channel].due(time.Now()) {
 			asked[channel] = r
 		}
 	}
@@ -183,6 +194,11 @@ func (w *ownerWatch) probe(ctx context.Context) {
 	for _, o := range owners {
 		if r, ok := w.records[o.Channel]; ok && r.Holder == asked[o.Channel].Holder && (sure || o.Connected || r.Holder == "") {
 			w.tell(r.owner(o.Channel, o.Connected))
+			if now := time.Now(); o.Connected || r.Holder == "" {
+				delete(w.absent, o.Channel)
+			} else {
+				w.absent[o.Channel] = absence{cmp.Or(w.absent[o.Channel].first, now), now}
+			}
 		}
 	}
 }
