@@ -55,7 +55,7 @@ func (t *term) begin() context.Context {
 }
 
 // brief returns a context that ends with the term, or after about firstTimeout.
-// Requests that begin together share one, which saves a twentieth of an append.
+// Requests that begin together share one, so that an append needs no timer.
 func (t *term) brief() context.Context {
 	const sharedFor = firstTimeout / 10
 	t.mu.Lock()

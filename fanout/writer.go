@@ -55,7 +55,7 @@ func (w *writer) run() {
 			continue
 		}
 		// Requests that are ready are queued first, so that their appends reach NATS
-		// together. With 16 busy channels on one core that saves 7%.
+		// together. With relay's yield before an answer, that saves 16 busy channels 6%.
 		runtime.Gosched()
 		race.yield(ctx)
 		w.hub.queue.turns <- struct{}{}

@@ -36,7 +36,7 @@ func (n *Node) append(ctx context.Context, records []protocol.Record) error {
 	select {
 	case <-receipt.Done():
 		// The appends that were confirmed with this one finish first, and their
-		// answers are written together. With 16 busy channels on one core that saves 8%.
+		// answers are written together, while that code is in the processor's cache.
 		runtime.Gosched()
 		_, err = receipt.Wait(context.Background())
 		return err
