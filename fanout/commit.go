@@ -66,7 +66,7 @@ func (w *writer) commit(ctx context.Context, d *draft) error {
 	msg := &nats.Msg{Subject: runSubject(w.channel, d.key), Data: d.lines, Header: expecting(d.state.Prev.Seq)}
 	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.subjects)
 	msg.Header.Set(stateHeader, string(header))
-	seq, err := h.publish(h.term.brief(), msg)
+	seq, err := h.appendOnce(msg)
 	if err != nil {
 		seq, err = w.insist(ctx, d, msg)
 	}

@@ -66,6 +66,7 @@ type Hub struct {
 	janitor   janitor
 	pleas     pleas
 	queue     queue
+	rounds    rounds
 	firehose  firehose
 
 	feedsMu sync.Mutex

@@ -7,10 +7,10 @@ import (
 
 // metrics never name a channel: they are served without a token.
 type metrics struct {
-	stored, offered, duplicates, conflicts, reads, repairs prometheus.Counter
-	queued, feeds, storeBytes                              prometheus.Gauge
-	commitSeconds, deliverySeconds                         prometheus.Histogram
-	removed, commands                                      *prometheus.CounterVec
+	stored, offered, duplicates, shared, conflicts, reads, repairs prometheus.Counter
+	queued, feeds, storeBytes                                      prometheus.Gauge
+	commitSeconds, deliverySeconds                                 prometheus.Histogram
+	removed, commands                                              *prometheus.CounterVec
 }
 
 func newMetrics(r prometheus.Registerer) *metrics {
@@ -29,6 +29,7 @@ func newMetrics(r prometheus.Registerer) *metrics {
 		stored:          counter("events_stored_total", "Events that this relay added to the log."),
 		offered:         counter("events_offered_total", "Live events times the viewers of their channel."),
 		duplicates:      counter("events_duplicate_total", "Events dropped because they were already stored."),
+		shared:          counter("appends_shared_total", "Appends that shared a sync with those of other channels."),
 		conflicts:       counter("append_conflicts_total", "Appends redone because another relay wrote first."),
 		reads:           counter("store_reads_total", "Requests to read from the store."),
 		repairs:         counter("feed_repairs_total", "Times that a feed read missed live messages from the store."),

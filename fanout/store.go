@@ -133,6 +133,7 @@ func (h *Hub) monitor() {
 		wait := probeInterval / 5
 		if err == nil {
 			wait = probeInterval
+			h.rounds.wanted.Store(info.Config.AllowAtomicPublish && info.Config.Replicas == 1)
 			h.metrics.storeBytes.Set(float64(info.State.Bytes))
 			now := info.Created.String() + leaderOf(info)
 			if known != "" && known != now {
@@ -230,14 +231,15 @@ func (h *Hub) replicas() int {
 // channel in mid-run. See retention.go.
 func (h *Hub) logConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
-		Name:        logStream,
-		Description: "scenetest events, by channel and run",
-		Subjects:    []string{logPrefix + "*.*"},
-		Storage:     jetstream.FileStorage,
-		Replicas:    h.replicas(),
-		AllowDirect: true,
-		RePublish:   &jetstream.RePublish{Source: logPrefix + ">", Destination: livePrefix + ">"},
-		Metadata:    map[string]string{formatKey: strconv.Itoa(storeFormat)},
+		Name:               logStream,
+		Description:        "scenetest events, by channel and run",
+		Subjects:           []string{logPrefix + "*.*"},
+		Storage:            jetstream.FileStorage,
+		Replicas:           h.replicas(),
+		AllowDirect:        true,
+		AllowAtomicPublish: true,
+		RePublish:          &jetstream.RePublish{Source: logPrefix + ">", Destination: livePrefix + ">"},
+		Metadata:           map[string]string{formatKey: strconv.Itoa(storeFormat)},
 	}
 }
 
