@@ -2,31 +2,11 @@ package testkit
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/scenerelay/scenerelay/natsembed"
 )
-
-var handedOut sync.Map
-
-// SteadyAddress returns a free loopback address for a server that will restart.
-// Its port is below those that systems give to outgoing connections, one of
-// which could otherwise take it while the server is down.
-func SteadyAddress() string {
-	for {
-		address := fmt.Sprintf("127.0.0.1:%d", 12000+rand.N(20000))
-		if _, taken := handedOut.LoadOrStore(address, true); taken {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
-			return address
-		}
-	}
-}
 
 // A Cluster is three NATS nodes in this process.
 type Cluster struct {
