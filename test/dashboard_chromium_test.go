@@ -15,6 +15,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/go-json-experiment/json"
 
@@ -137,6 +138,14 @@ func inTab[T any](b *browserTab, action chromedp.Action[T]) T {
 func (b *browserTab) visit(url string) {
 	b.t.Helper()
 	inTab(b, chromedp.Navigate(url))
+}
+
+// back presses the browser's Back button. A script's history.back() may take its page away before the
+// script has answered, and chromedp.NavigateBack waits for a load that a cached page does not make.
+func (b *browserTab) back() {
+	b.t.Helper()
+	history := inTab(b, chromedp.NavigationEntries())
+	testkit.Must(chromedp.Call(b.ctx, page.NavigateToHistoryEntry, page.NavigateToHistoryEntryParams{EntryID: history.Entries[history.CurrentIndex-1].ID}))
 }
 
 func (b *browserTab) use(s screen) {

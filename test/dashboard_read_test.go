@@ -83,7 +83,7 @@ func TestDashboardMovesBetweenRunsAndScenes(t *testing.T) {
 	tab.click("#older")
 	tab.click(`#runs a[href$="run=old-0"]`)
 	tab.shows("main", "This run played no scenes")
-	tab.holds("history.back() ?? true")
+	tab.back()
 	tab.is("texts('#status, #scene-name')", "Passed,refund goes through")
 
 	if reply := testkit.Call(t, http.MethodDelete, r.page("pr")+"runs/green", ""); !reply.OK {

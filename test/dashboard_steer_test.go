@@ -105,7 +105,7 @@ func TestDashboardControls(t *testing.T) {
 	}
 	onlooker.visit("about:blank")
 	driver.shows("#watchers", "1 watching")
-	inTab(onlooker, script[chromedp.Void]("history.back()"))
+	onlooker.back()
 	driver.shows("#watchers", "2 watching")
 }
 
