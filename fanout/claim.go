@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/scenerelay/scenerelay/protocol"
 )

@@ -6,7 +6,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/scenerelay/scenerelay/protocol"

@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"

@@ -2,7 +2,7 @@ package fanout
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json" // v2 does not read the time.Duration fields of a stream's config
 	"errors"
 
 	"github.com/nats-io/nats.go/jetstream"

@@ -145,7 +145,7 @@ func (d *draft) seal(timestamp float64) {
 
 func (d *draft) reportGap(timestamp float64, from, to *float64) {
 	d.reported = d.state.Run.Missing
-	d.addFact(protocol.Gap{Header: protocol.Header{Timestamp: timestamp, RunID: d.id}, From: from, To: to, Missing: float64(d.reported)})
+	d.addFact(protocol.Gap{Timestamp: timestamp, RunID: d.id, From: from, To: to, Missing: float64(d.reported)})
 }
 
 func (d *draft) addFact(fact protocol.Event) {

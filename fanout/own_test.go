@@ -161,7 +161,7 @@ func TestConnectedLapsesWhenTheHolderDies(t *testing.T) {
 			seen[o.Channel] = append(seen[o.Channel], o)
 		}, nil)
 	})
-	k := keep(t, doomed, "c", protocol.Claim{Box: protocol.Box{Name: "ci-1"}})
+	k := keep(t, doomed, "c", protocol.Claim{Name: "ci-1"})
 	if err := k.Describe(testkit.Context(t), protocol.Box{Name: "ci-1", Revision: "abc", Teams: []string{"english"}}); err != nil {
 		t.Fatal(err)
 	}

@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/nats-io/nats.go"
 )
 

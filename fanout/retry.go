@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 )
 
 const (
@@ -28,7 +28,7 @@ func newPauses() *backoff.ExponentialBackOff {
 // persist calls try until it succeeds, returns a backoff.Permanent error, or ctx ends.
 func persist[T any](ctx context.Context, try func(context.Context) (T, error)) (T, error) {
 	timeout, timeouts := firstTimeout, 0
-	return backoff.Retry(ctx, func() (T, error) {
+	result, err := backoff.Retry(ctx, func() (T, error) {
 		attempt, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		result, err := try(attempt)
@@ -41,6 +41,7 @@ func persist[T any](ctx context.Context, try func(context.Context) (T, error)) (
 		}
 		return result, err
 	}, backoff.WithBackOff(newPauses()), backoff.WithMaxElapsedTime(0))
+	return result, backoff.LastError(err)
 }
 
 // sleep waits for d, or returns ctx's error.

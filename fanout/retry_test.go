@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
 )
 
 func TestARequestThatIsAlwaysSlowGetsThroughInTheEnd(t *testing.T) {
@@ -15,4 +17,14 @@ func TestARequestThatIsAlwaysSlowGetsThroughInTheEnd(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestGivingUpReportsOnlyTheCause(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for failure, want := range map[error]error{backoff.Permanent(ErrConflict): ErrConflict, ErrConflict: context.Canceled} {
+		if _, err := persist(ctx, func(context.Context) (struct{}, error) { return struct{}{}, failure }); err == nil || err.Error() != want.Error() {
+			t.Errorf("got %q, want %q", err, want)
+		}
+	}
 }

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 )
 
 // BoxBeat is how often a box reports its clock, and its relay sends it a heartbeat.

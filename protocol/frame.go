@@ -3,8 +3,8 @@ package protocol
 import (
 	"errors"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 )
 
 // The kinds of WebSocket frame. Each frame is one JSON object with a "kind",

@@ -87,7 +87,7 @@ func (u *uplink) lose(claim string, err error) error {
 }
 
 func (u *uplink) tell(kind, claim string) {
-	_ = u.socket.SendJSON(protocol.Control{Kind: kind, Claim: protocol.Claim{ID: claim}}) // a failure ends the session
+	_ = u.socket.SendJSON(protocol.Control{Kind: kind, ID: claim}) // a failure ends the session
 }
 
 // forward is the handler with which an uplink owns its channel.

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+
 	"github.com/munnerz/goautoneg"
 
 	"github.com/scenerelay/scenerelay/internal/board"
@@ -72,7 +73,7 @@ func (n *Node) homeSocket(w http.ResponseWriter, r *http.Request) {
 	}
 	socket.Listen(func([]byte) { socket.Complain("bad_request", errors.New("the home stream takes no frames")) })
 	n.playHome(s, &socket.Conn, func(events []jsontext.Value) error {
-		frame := protocol.ViewerFrame{Signal: protocol.Signal{Kind: protocol.KindEvents}}
+		frame := protocol.ViewerFrame{Kind: protocol.KindEvents}
 		for _, event := range events {
 			frame.Events = append(frame.Events, protocol.Delivery{Payload: event})
 		}

@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"

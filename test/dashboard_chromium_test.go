@@ -13,11 +13,12 @@ import (
 	"testing"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
-	"github.com/go-json-experiment/json"
 
 	"github.com/scenerelay/scenerelay/internal/testkit"
 )

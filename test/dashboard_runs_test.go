@@ -48,7 +48,7 @@ func (r watchedRelay) store(channel string, events ...string) {
 func (r watchedRelay) standIn(channel string, teams ...string) <-chan protocol.Command {
 	r.t.Helper()
 	commands := make(chan protocol.Command, 16)
-	owned := testkit.Must(r.Hub.Own(testkit.Context(r.t), channel, protocol.Claim{Box: protocol.Box{Name: "ci-runner-3", Teams: teams}},
+	owned := testkit.Must(r.Hub.Own(testkit.Context(r.t), channel, protocol.Claim{Name: "ci-runner-3", Teams: teams},
 		func(_ context.Context, c protocol.Command) error {
 			if c.Team == "nobody" {
 				return protocol.Refuse("unknown_team", "there is no such team")
@@ -71,7 +71,7 @@ func recordedRun(name, id, revision string) []string {
 		return events
 	}
 	return slices.Insert(events, 1, string(testkit.Must(protocol.EncodeEvent(
-		protocol.Launch{Header: protocol.Header{Timestamp: records[0].Timestamp, RunID: id}, Revision: revision}))))
+		protocol.Launch{Timestamp: records[0].Timestamp, RunID: id, Revision: revision}))))
 }
 
 // mended makes the recording "plain" pass.

@@ -17,7 +17,6 @@ import (
 
 	"github.com/scenerelay/scenerelay/internal/app"
 	"github.com/scenerelay/scenerelay/internal/box"
-	"github.com/scenerelay/scenerelay/protocol"
 )
 
 func boxCommand() *cli.Command {
@@ -76,7 +75,7 @@ func runBox(_ context.Context, c *cli.Command) error {
 	}
 	o := box.Options{
 		Channel: c.String("channel"), Link: box.Socket(route.Relays), Data: c.String("data"),
-		Box:     protocol.Box{Name: c.String("name"), Revision: c.String("revision"), Teams: c.StringSlice("teams")},
+		Name: c.String("name"), Revision: c.String("revision"), Teams: c.StringSlice("teams"),
 		Command: c.Args().Slice(), Env: box.ChildEnv(os.Environ(), strings.TrimSpace(c.String("token")), c.String("nats")),
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Scenes: c.String("scenes"),
 		Grace: c.Duration("grace"), Drain: c.Duration("drain"), Signals: signals, Logger: log,

@@ -47,10 +47,10 @@ func (s Secrets) Sign(g *Grant) (string, error) {
 	}
 	g.ID = rand.Text()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		RegisteredClaims: jwt.RegisteredClaims{ID: g.ID, Subject: g.Name, Audience: []string{audience},
-			// A token counts in whole seconds; round up, so that it is never born expired.
-			ExpiresAt: jwt.NewNumericDate(g.Expires.Add(time.Second - 1))},
-		Channels: g.Channels, Scopes: g.Scopes,
+		ID: g.ID, Subject: g.Name, Audience: []string{audience},
+		// A token counts in whole seconds; round up, so that it is never born expired.
+		ExpiresAt: jwt.NewNumericDate(g.Expires.Add(time.Second - 1)),
+		Channels:  g.Channels, Scopes: g.Scopes,
 	}).SignedString([]byte(*s[0]))
 }
 

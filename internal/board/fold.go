@@ -21,7 +21,7 @@ type Fold struct {
 
 // NewFold starts a fold on the given store; empty is runstate.NewRun or runstate.NewBrief.
 func NewFold(store int64, empty func() *runstate.Run) *Fold {
-	return &Fold{Place: Place{Store: store}, Run: empty(), empty: empty}
+	return &Fold{Store: store, Run: empty(), empty: empty}
 }
 
 // Add folds an envelope, unless it has already. It starts over if the run was

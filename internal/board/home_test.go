@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scenerelay/scenerelay/internal/board"
@@ -59,7 +60,7 @@ func TestTheHomeStreamHasProgressAndTilesAndNoRawEvents(t *testing.T) {
 			}
 			viewHome(t, r.URL, transport).Until(t, `"recent":[{"id":"r","status":"failed"}]`)
 
-			box := testkit.Must(r.Hub.Own(testkit.Context(t), "booting", protocol.Claim{Box: protocol.Box{Teams: []string{"french"}}}, nil))
+			box := testkit.Must(r.Hub.Own(testkit.Context(t), "booting", protocol.Claim{Teams: []string{"french"}}, nil))
 			home.Until(t, `"connected":true`)
 			if teams := fetch(t, r.URL+"/c/booting/teams").Body; teams != `{"teams":[{"name":"french"}]}` {
 				t.Errorf("the teams are %s", teams)

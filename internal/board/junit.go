@@ -78,11 +78,11 @@ func (c *junitCounts) add(test junitCase) {
 // case for each scene. A run that did not pass never reads as green: if no scene
 // says why, a last case does.
 func (r *Report) WriteJUnit(w io.Writer) error {
-	root, suites := junitRoot{junitCounts: junitCounts{Name: term.Line("scenetest run " + r.ID)}}, map[string]*junitSuite{}
+	root, suites := junitRoot{Name: term.Line("scenetest run " + r.ID)}, map[string]*junitSuite{}
 	add := func(test junitCase) {
 		suite := suites[test.Classname]
 		if suite == nil {
-			suite = &junitSuite{junitCounts: junitCounts{Name: test.Classname}, Timestamp: time.UnixMilli(r.Began).UTC().Format("2006-01-02T15:04:05")}
+			suite = &junitSuite{Name: test.Classname, Timestamp: time.UnixMilli(r.Began).UTC().Format("2006-01-02T15:04:05")}
 			suites[test.Classname], root.Suites = suite, append(root.Suites, suite)
 		}
 		suite.Cases = append(suite.Cases, test)

@@ -3,7 +3,7 @@ package board
 import (
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"github.com/scenerelay/scenerelay/internal/runstate"
 	"github.com/scenerelay/scenerelay/protocol"

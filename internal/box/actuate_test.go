@@ -22,7 +22,7 @@ const handled = `{"ok":true,"outcome":"handled"}`
 
 func TestCommandsReachTheFileOnlyDuringARun(t *testing.T) {
 	eachLink(t, func(t *testing.T, s site) {
-		b := startBox(t, box.Options{Link: s.link(), Box: protocol.Box{Name: "ci", Revision: "abc"}})
+		b := startBox(t, box.Options{Link: s.link(), Name: "ci", Revision: "abc"})
 		s.awaitOwner(t, "ci")
 		s.expect(t, "pause", "", `"reason":"starting"`)
 		l := b.run(t, 1, "r")
@@ -120,7 +120,7 @@ func TestReplayRefusesWhatIsNotASceneOrATeam(t *testing.T) {
 	outside := testkit.WriteFile(t, "secret.spec.md", "")
 	scenes := filepath.Dir(testkit.WriteFile(t, "ok.spec.md", ""))
 	testkit.Must(0, os.Symlink(outside, filepath.Join(scenes, "link.spec.md")))
-	b := startBox(t, box.Options{Link: s.link(), Scenes: scenes, Box: protocol.Box{Teams: []string{"english"}}})
+	b := startBox(t, box.Options{Link: s.link(), Scenes: scenes, Teams: []string{"english"}})
 	l := b.run(t, 1, "r")
 	s.awaitOwner(t, "")
 	for _, file := range []string{"../x.spec.md", "a/../../x", `..\\x`, outside, "--config=x", "-x", "link.spec.md", "missing.spec.md", ".", `a\nb`, `a\u0000`} {
@@ -176,7 +176,7 @@ func TestAPartialPassHidesNoFailureOfTheRunThatItEnded(t *testing.T) {
 func TestCommandThatDiesBeforeAnyEventIsLoggedUnlessItSucceeded(t *testing.T) {
 	s := oneRelay(t)
 	startBox(t, box.Options{Link: s.link()}, "exit 0").expectExit(t, 0)
-	startBox(t, box.Options{Link: s.link(), Box: protocol.Box{Revision: "abc"}}, "kill -9 $$").expectExit(t, 137)
+	startBox(t, box.Options{Link: s.link(), Revision: "abc"}, "kill -9 $$").expectExit(t, 137)
 	events := stored(t, s.Hub, "c")
 	if got := types(events); got != "relay:launch relay:exit" {
 		t.Fatalf("the log holds %s", got)
@@ -188,10 +188,10 @@ func TestCommandThatDiesBeforeAnyEventIsLoggedUnlessItSucceeded(t *testing.T) {
 
 func TestReplacedBoxFinishesItsRunAndNeverComesBack(t *testing.T) {
 	eachLink(t, func(t *testing.T, s site) {
-		old := startBox(t, box.Options{Link: s.link(), Stay: time.Hour, Box: protocol.Box{Name: "old"}})
+		old := startBox(t, box.Options{Link: s.link(), Stay: time.Hour, Name: "old"})
 		oldRun := old.run(t, 1, "r1")
 		s.awaitOwner(t, "old")
-		newRun := startBox(t, box.Options{Link: socket(s.URL), Box: protocol.Box{Name: "new"}}).run(t, 1, "r2")
+		newRun := startBox(t, box.Options{Link: socket(s.URL), Name: "new"}).run(t, 1, "r2")
 		old.log.Await(t, "replaced by a later box")
 		s.line.Cut()
 		testkit.Post(t, oldRun.URL, testkit.RunEnd("r1"))

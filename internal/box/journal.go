@@ -10,7 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"github.com/gofrs/flock"
 
 	"github.com/scenerelay/scenerelay/protocol"

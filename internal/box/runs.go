@@ -141,7 +141,7 @@ func (rs *runs) close(status int, cause string) (out []protocol.Record) {
 	}
 	for _, r := range rs.order {
 		if !r.ended {
-			exit := protocol.Exit{Header: protocol.Header{Timestamp: now.Timestamp, RunID: r.id}, Status: float64(status), Cause: cause}
+			exit := protocol.Exit{Timestamp: now.Timestamp, RunID: r.id, Status: float64(status), Cause: cause}
 			out = append(out, fact(exit, r.number(protocol.NoSeq)))
 		}
 		rs.floors[r.id] = r.next

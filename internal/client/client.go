@@ -15,8 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json"
 
 	"github.com/scenerelay/scenerelay/internal/session"
 	"github.com/scenerelay/scenerelay/protocol"

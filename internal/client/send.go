@@ -8,8 +8,9 @@ import (
 	"io"
 	"time"
 
+	"encoding/json/v2"
+
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/scenerelay/scenerelay/protocol"

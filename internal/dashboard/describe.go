@@ -23,7 +23,7 @@ func newChannelFrame(history *board.History, owner protocol.Owner, stalled error
 		frame.Teams = history.Teams()
 	}
 	if owner.Claim != "" {
-		frame.Box = protocol.Owner{Channel: owner.Channel, Box: protocol.Box{Name: owner.Name}, Connected: owner.Connected}
+		frame.Box = protocol.Owner{Channel: owner.Channel, Name: owner.Name, Connected: owner.Connected}
 	}
 	if stalled != nil {
 		frame.Stalled = stalled.Error()

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 )
 
 // switchGap is the least time between two runs that one tab opens, each of which can cost a fold.

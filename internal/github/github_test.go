@@ -101,7 +101,7 @@ type box struct {
 
 func (w *world) box(revision string) *box {
 	b := &box{commands: make(chan protocol.Command, 100)}
-	b.Ownership = testkit.Must(w.hub.Own(testkit.Context(w), channel, protocol.Claim{Box: protocol.Box{Revision: revision}},
+	b.Ownership = testkit.Must(w.hub.Own(testkit.Context(w), channel, protocol.Claim{Revision: revision},
 		func(_ context.Context, cmd protocol.Command) error {
 			if b.booting.Add(-1) >= 0 {
 				return protocol.Refuse(protocol.ReasonStarting, "still `starting` @everyone\n<img>")

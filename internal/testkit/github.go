@@ -14,7 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 )
 
 // The credentials that the stand-in for GitHub expects.

@@ -38,7 +38,7 @@ type Socket struct {
 // OpenSocket upgrades r, whose origin the caller has checked. If that fails it
 // has answered r and released s. Otherwise the caller must read from the socket.
 func OpenSocket(w http.ResponseWriter, r *http.Request, s *session.Session) (*Socket, error) {
-	socket := &Socket{Conn: Conn{session: s, format: websocketText}}
+	socket := &Socket{session: s, format: websocketText}
 	var err error
 	socket.ws, err = websocket.Accept(&upgrader{w, socket}, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {

@@ -25,7 +25,7 @@ func install(only string) (string, error) {
 	}{
 		{"relay", "", []string{"go", "install", "github.com/scenerelay/scenerelay/cmd/relay"}},
 		{"centrifugo", filepath.Join(dir, "centrifugo"), []string{"go", "install", "github.com/centrifugal/centrifugo/v6@v6.9.1"}},
-		{"nats", filepath.Join(dir, "nats-server"), []string{"go", "install", "github.com/nats-io/nats-server/v2@v2.15.3"}},
+		{"nats", filepath.Join(dir, "nats-server"), []string{"go", "install", "github.com/nats-io/nats-server/v2@v2.15.4"}},
 		{"nchan", nchanModule, []string{"sh", "-c", "apt-get update && apt-get install -y nginx libnginx-mod-nchan"}},
 		{"upstream", filepath.Join(dir, "node_modules"), []string{"npm", "install", "--prefix", dir, "@scenetest/receiver@0.12.0", "@scenetest/vite-plugin@0.17.0"}},
 	} {
