@@ -2,11 +2,10 @@ package fanout
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"iter"
 	"strconv"
 	"sync"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/protocol"
 )

@@ -2,12 +2,11 @@ package fanout
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/cenkalti/backoff/v7"
 

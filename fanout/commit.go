@@ -2,10 +2,9 @@ package fanout
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go"

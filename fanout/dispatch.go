@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/cenkalti/backoff/v7"
 	"github.com/nats-io/nats.go"

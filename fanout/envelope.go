@@ -2,11 +2,10 @@ package fanout
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"fmt"
 	"iter"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/nats-io/nats.go/jetstream"
 

@@ -3,10 +3,9 @@ package fanout
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"strconv"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"

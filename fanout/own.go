@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json/v2"
 	"errors"
 	"strings"
 	"sync"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/nats-io/nats.go"
 

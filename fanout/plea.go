@@ -2,13 +2,12 @@ package fanout
 
 import (
 	"context"
+	"encoding/json/v2"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/nats-io/nats.go"
 )

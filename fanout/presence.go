@@ -3,13 +3,12 @@ package fanout
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json/v2"
 	"hash/fnv"
 	"maps"
 	"slices"
 	"sync"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/nats-io/nats.go"
 )

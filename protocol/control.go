@@ -2,9 +2,8 @@ package protocol
 
 import (
 	"bytes"
-	"time"
-
 	"encoding/json/v2"
+	"time"
 )
 
 // BoxBeat is how often a box reports its clock, and its relay sends it a heartbeat.

@@ -1,11 +1,10 @@
 package protocol
 
 import (
-	"errors"
-	"fmt"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
+	"fmt"
 )
 
 // The types of scenetest's events.

@@ -1,10 +1,9 @@
 package protocol
 
 import (
-	"errors"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
 )
 
 // The kinds of WebSocket frame. Each frame is one JSON object with a "kind",

@@ -2,14 +2,13 @@ package protocol
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 )
 
 // NoSeq is the Seq of an event that its producer did not number.

@@ -2,14 +2,13 @@ package protocol
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"math"
 	"strconv"
 	"sync"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 )
 
 var (

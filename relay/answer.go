@@ -2,11 +2,10 @@ package relay
 
 import (
 	"context"
-	"errors"
-	"net/http"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
+	"net/http"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"

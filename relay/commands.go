@@ -2,9 +2,8 @@ package relay
 
 import (
 	"context"
-	"net/http"
-
 	"encoding/json/jsontext"
+	"net/http"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"

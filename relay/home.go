@@ -1,13 +1,12 @@
 package relay
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"iter"
 	"net/http"
 	"slices"
 	"time"
-
-	"encoding/json/jsontext"
 
 	"github.com/munnerz/goautoneg"
 

@@ -2,12 +2,11 @@ package relay
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
-
-	"encoding/json/jsontext"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"

@@ -2,12 +2,11 @@ package relay
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"path"
 	"strings"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/auth"

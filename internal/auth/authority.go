@@ -2,13 +2,12 @@ package auth
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/fanout"
 )

@@ -2,6 +2,7 @@ package board_test
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"encoding/xml"
 	"fmt"
 	"net/http"
@@ -10,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/board"

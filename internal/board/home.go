@@ -1,9 +1,8 @@
 package board
 
 import (
-	"slices"
-
 	"encoding/json/jsontext"
+	"slices"
 
 	"github.com/scenerelay/scenerelay/internal/runstate"
 	"github.com/scenerelay/scenerelay/protocol"

@@ -1,13 +1,12 @@
 package board_test
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
-
-	"encoding/json/v2"
 
 	"golang.org/x/sync/errgroup"
 

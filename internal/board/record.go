@@ -1,10 +1,9 @@
 package board
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/internal/runstate"

@@ -3,14 +3,13 @@ package box
 import (
 	"bufio"
 	"bytes"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
 	"path/filepath"
-
-	"encoding/json/v2"
 
 	"github.com/gofrs/flock"
 

@@ -3,13 +3,12 @@ package box
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/protocol"
 )

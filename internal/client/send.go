@@ -3,12 +3,11 @@ package client
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/coder/websocket"
 	"golang.org/x/sync/errgroup"

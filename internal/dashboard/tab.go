@@ -3,10 +3,9 @@ package dashboard
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"time"
-
-	"encoding/json/v2"
 )
 
 // switchGap is the least time between two runs that one tab opens, each of which can cost a fold.

@@ -2,10 +2,9 @@ package github
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/fanout"
 	"github.com/scenerelay/scenerelay/protocol"

@@ -2,11 +2,10 @@ package term
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/protocol"
 )

@@ -5,6 +5,7 @@ package faults
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -12,8 +13,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/internal/client"
 	"github.com/scenerelay/scenerelay/internal/testkit"

@@ -3,11 +3,10 @@
 package faults
 
 import (
+	"encoding/json/v2"
 	"os"
 	"strings"
 	"testing"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/internal/testkit"
 )

@@ -4,12 +4,11 @@ package faults
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"github.com/scenerelay/scenerelay/internal/testkit"
 )
