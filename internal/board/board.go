@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/bell"
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
@@ -38,7 +39,7 @@ type Board struct {
 	// dropped counts the channels that were forgotten altogether.
 	dropped uint64
 	// watchers are woken by changes to a channel, or under "" to any.
-	watchers map[string]map[chan struct{}]bool
+	watchers map[string]map[bell.Bell]bool
 	// folds holds the runs that were read from the log because the mirror was behind.
 	folds *simplelru.LRU[fanout.RunID, *sharedFold]
 	// The store has answered without a break from steady until confirmed.
@@ -68,7 +69,7 @@ type channel struct {
 func New(hub *fanout.Hub, log *slog.Logger) *Board {
 	folds, _ := simplelru.NewLRU[fanout.RunID, *sharedFold](keptFolds, nil) // fails only for a size below 1
 	return &Board{hub: hub, log: log, loaded: make(chan struct{}), reports: make(chan struct{}, reportsAtOnce),
-		channels: map[string]*channel{}, watchers: map[string]map[chan struct{}]bool{}, folds: folds, awaited: 2}
+		channels: map[string]*channel{}, watchers: map[string]map[bell.Bell]bool{}, folds: folds, awaited: 2}
 }
 
 // Run keeps the mirror current, through any outage, until ctx ends.
@@ -173,10 +174,7 @@ func (b *Board) changed(c *channel) {
 	}
 	for _, name := range []string{c.name, ""} {
 		for watcher := range b.watchers[name] {
-			select {
-			case watcher <- struct{}{}:
-			default:
-			}
+			watcher.Ring()
 		}
 	}
 }
@@ -195,11 +193,11 @@ func (b *Board) sortedNames() []string {
 // records or owner, or with "" to any channel's. Changes that are not yet
 // received merge into one. The caller must call stop.
 func (b *Board) Watch(channel string) (changed <-chan struct{}, stop func()) {
-	watcher := make(chan struct{}, 1)
+	watcher := bell.New()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.watchers[channel] == nil {
-		b.watchers[channel] = map[chan struct{}]bool{}
+		b.watchers[channel] = map[bell.Bell]bool{}
 	}
 	b.watchers[channel][watcher] = true
 	return watcher, func() {

@@ -51,6 +51,6 @@ func (b *box) queueReplay(cmd protocol.Command) error {
 		b.current.end(protocol.CauseReplay)
 	}
 	b.replay = &cmd
-	nudge(b.wake)
+	b.wake.Ring()
 	return nil
 }

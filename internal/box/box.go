@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scenerelay/scenerelay/internal/bell"
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
@@ -58,8 +59,8 @@ type Link interface {
 type box struct {
 	Options
 	spool *spool
-	// wake nudges the supervisor, and described the link.
-	wake, described chan struct{}
+	// wake is for the supervisor, and described for the link.
+	wake, described bell.Bell
 	// interrupted is the supervisor's own.
 	interrupted bool
 
@@ -82,7 +83,7 @@ type box struct {
 // Run runs the command, and any replays, and returns the exit status. It fails
 // only before the command has started.
 func Run(o Options) (status int, err error) {
-	b := &box{Options: o, wake: make(chan struct{}, 1), described: make(chan struct{}, 1), floors: map[string]int64{},
+	b := &box{Options: o, wake: bell.New(), described: bell.New(), floors: map[string]int64{},
 		claim: protocol.Claim{ID: rand.Text(), Box: o.Box}, allTeams: len(o.Teams) > 0, replay: new(protocol.Command)}
 	if err := b.claim.Check(); err != nil {
 		return 0, err
@@ -177,13 +178,5 @@ func (b *box) drain() {
 		case <-b.Signals:
 			return
 		}
-	}
-}
-
-// nudge wakes the receiver of a channel with a buffer of one, without waiting.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

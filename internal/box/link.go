@@ -28,7 +28,7 @@ func (b *box) pump(ctx context.Context, store storer) error {
 		if more {
 			continue
 		}
-		nudge(b.wake)
+		b.wake.Ring()
 		select {
 		case <-b.spool.grown:
 		case <-ctx.Done():
@@ -66,7 +66,7 @@ func (b *box) report(problem error, barred bool) {
 		b.Logger.Info("connected")
 	}
 	b.problem, b.barred = problem, barred
-	nudge(b.wake)
+	b.wake.Ring()
 }
 
 // currentClaim returns the claim to make, unless the box has had its turn.
@@ -92,5 +92,5 @@ func (b *box) hear(kind string) {
 		b.lost = kind
 		b.Logger.Info("released by the channel: ending the run, and exiting")
 	}
-	nudge(b.wake)
+	b.wake.Ring()
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/scenerelay/scenerelay/internal/bell"
 	"github.com/scenerelay/scenerelay/protocol"
 )
 
@@ -25,8 +26,8 @@ type spool struct {
 	log  *slog.Logger
 	// floors holds the next free number of each run in the journals that were left.
 	floors map[string]int64
-	// grown is nudged by each write.
-	grown chan struct{}
+	// grown is rung by each write.
+	grown bell.Bell
 
 	mu       sync.Mutex
 	journals []*journal
@@ -34,7 +35,7 @@ type spool struct {
 
 func openSpool(data, channel string, log *slog.Logger) (*spool, error) {
 	root, err := filepath.Abs(filepath.Join(data, "spool"))
-	s := &spool{root: root, log: log, floors: map[string]int64{}, grown: make(chan struct{}, 1)}
+	s := &spool{root: root, log: log, floors: map[string]int64{}, grown: bell.New()}
 	if err == nil {
 		err = s.exclusively(func() error { return s.open(fmt.Sprintf("%.16x-", sha256.Sum256([]byte(channel))), channel) })
 	}
@@ -98,7 +99,7 @@ func (s *spool) dir() string { return s.own.dir }
 func (s *spool) write(records []protocol.Record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer nudge(s.grown)
+	defer s.grown.Ring()
 	return s.own.write(records)
 }
 

@@ -87,7 +87,7 @@ func (b *box) addTeams(names ...string) (fitted bool) {
 			continue
 		}
 		b.claim.Teams = claim.Teams
-		nudge(b.described)
+		b.described.Ring()
 	}
 	return fitted
 }

@@ -69,18 +69,6 @@ func (s *Server) leave(r *room, t *Tab) {
 	}
 }
 
-// A bell wakes one goroutine. Rings that it has not yet heard merge into one.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
 // await returns false if ctx ends before c has a value.
 func await[T any](ctx context.Context, c <-chan T) bool {
 	select {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/bell"
 	"github.com/scenerelay/scenerelay/internal/board"
 	"github.com/scenerelay/scenerelay/internal/quota"
 	"github.com/scenerelay/scenerelay/internal/runstate"
@@ -18,7 +19,7 @@ type fold struct {
 	room   *room
 	id     string
 	cancel context.CancelFunc
-	behind bell
+	behind bell.Bell
 	users  int // guarded by the room's mutex
 	// charged is what the fold's goroutine has taken from the server's meter.
 	charged int64
@@ -41,7 +42,7 @@ type fold struct {
 
 func startFold(r *room, id string) *fold {
 	ctx, cancel := context.WithCancel(r.ctx)
-	f := &fold{room: r, id: id, cancel: cancel, behind: newBell()}
+	f := &fold{room: r, id: id, cancel: cancel, behind: bell.New()}
 	f.startOver(0)
 	r.server.tasks.Go(func() {
 		defer f.refund()
@@ -105,7 +106,7 @@ func (f *fold) advance(ctx context.Context) {
 		}
 	}
 	if found == nil && (!known || status != listed.Status) {
-		f.room.outdated.ring()
+		f.room.outdated.Ring()
 	}
 	if f.ready && past == f.past && f.state.Seq == before && status == f.status {
 		return

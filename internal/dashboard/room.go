@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/scenerelay/scenerelay/fanout"
+	"github.com/scenerelay/scenerelay/internal/bell"
 	"github.com/scenerelay/scenerelay/internal/board"
 	"github.com/scenerelay/scenerelay/internal/runstate"
 	"github.com/scenerelay/scenerelay/protocol"
@@ -34,7 +35,7 @@ type room struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	presence *fanout.Presence
-	outdated bell // asks for the runs to be read again
+	outdated bell.Bell // asks for the runs to be read again
 
 	mu    sync.Mutex
 	tabs  map[*Tab]bool
@@ -51,7 +52,7 @@ type past struct {
 }
 
 func openRoom(s *Server, channel string) *room {
-	r := &room{server: s, channel: channel, presence: s.hub.Presence(channel), outdated: newBell(),
+	r := &room{server: s, channel: channel, presence: s.hub.Presence(channel), outdated: bell.New(),
 		tabs: map[*Tab]bool{}, folds: map[string]*fold{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	s.tasks.Go(func() {
@@ -69,7 +70,7 @@ func (r *room) update(change func()) {
 	defer r.mu.Unlock()
 	change()
 	for t := range r.tabs {
-		t.news.ring()
+		t.news.Ring()
 	}
 }
 
@@ -133,12 +134,12 @@ func (r *room) followLog(viewer *fanout.Viewer) {
 			})
 		default:
 			if b.Run == "" || b.Run != lastRun {
-				r.outdated.ring()
+				r.outdated.Ring()
 			}
 			lastRun = b.Run
 			r.mu.Lock()
 			if f := r.folds[b.Run]; f != nil {
-				f.behind.ring()
+				f.behind.Ring()
 			}
 			r.mu.Unlock()
 		}
@@ -153,7 +154,7 @@ func (r *room) refresh() bool {
 		if err == nil {
 			r.past = &past{history, sync.OnceValue(func() map[runstate.Key][]board.SceneResult { return history.Scenes(historyRuns) })}
 			for _, f := range r.folds {
-				f.behind.ring()
+				f.behind.Ring()
 			}
 		}
 		if r.past != nil {

@@ -6,6 +6,8 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"time"
+
+	"github.com/scenerelay/scenerelay/internal/bell"
 )
 
 // switchGap is the least time between two runs that one tab opens, each of which can cost a fold.
@@ -14,7 +16,7 @@ const switchGap = 50 * time.Millisecond
 // A Tab is one browser tab on a channel.
 type Tab struct {
 	room *room
-	news bell
+	news bell.Bell
 
 	// Guarded by the room's mutex.
 	wanted  request
@@ -31,7 +33,7 @@ type Tab struct {
 // Open feeds a tab through send, until ctx ends or send fails. The tabs of one
 // person count as one watcher.
 func (s *Server) Open(ctx context.Context, channel, person string, send func(frame []byte) error) *Tab {
-	t := &Tab{news: newBell(), sent: map[string][]byte{}}
+	t := &Tab{news: bell.New(), sent: map[string][]byte{}}
 	t.room = s.enter(channel, t)
 	s.tasks.Go(func() {
 		defer s.leave(t.room, t)
@@ -57,7 +59,7 @@ func (t *Tab) Ask(frame []byte) error {
 	t.room.mu.Lock()
 	defer t.room.mu.Unlock()
 	t.wanted = wanted
-	t.news.ring()
+	t.news.Ring()
 	return nil
 }
 

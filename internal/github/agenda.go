@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v7"
+
+	"github.com/scenerelay/scenerelay/internal/bell"
 )
 
 // The pauses after a task's first failure, and after many.
@@ -30,7 +32,7 @@ var errNotYet = errors.New("not yet")
 
 // An agenda does named tasks one at a time, oldest first, each until it succeeds.
 type agenda struct {
-	wake chan struct{}
+	wake bell.Bell
 
 	mu    sync.Mutex
 	queue []*task
@@ -45,7 +47,7 @@ type task struct {
 	again bool
 }
 
-func newAgenda() *agenda { return &agenda{wake: make(chan struct{}, 1), tasks: map[string]*task{}} }
+func newAgenda() *agenda { return &agenda{wake: bell.New(), tasks: map[string]*task{}} }
 
 // add does not hurry a task that is waiting to be tried again.
 func (a *agenda) add(name string) {
@@ -57,10 +59,7 @@ func (a *agenda) add(name string) {
 	}
 	t := &task{name: name, pauses: backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: lastRetry, Multiplier: 2, RandomizationFactor: 0.2}}
 	a.tasks[name], a.queue = t, append(a.queue, t)
-	select {
-	case a.wake <- struct{}{}:
-	default:
-	}
+	a.wake.Ring()
 }
 
 // next returns the first task that is due, or else how long until one is.
