@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/scenerelay/scenerelay/fanout"
@@ -111,6 +112,25 @@ func TestReadsShowConfirmedEventsAtOnceWithNoCoordinator(t *testing.T) {
 	for _, query := range []string{"limit=0", "limit=x", "after=x"} {
 		if reply := testkit.Call(t, http.MethodGet, base+"/runs?"+query, ""); reply.Status != http.StatusBadRequest {
 			t.Errorf("%s: %d %s", query, reply.Status, reply.Body)
+		}
+	}
+}
+
+func TestAListThatTheStoreNeverAnswersIsRefusedAndNotLeftHanging(t *testing.T) {
+	t.Parallel()
+	var mute atomic.Bool
+	link := testkit.LossyLink(t, testkit.NATS(t).URL(), func(_ string, body []byte) bool {
+		return mute.Load() && bytes.Contains(body, []byte(`"subjects":{`))
+	})
+	r := testkit.StartRelay(t, relay.NodeOptions{Hub: testkit.Hub(t, fanout.Options{URL: link})})
+	testkit.Store(t, r.Hub, "c", testkit.NewScript("r", 1).Take())
+	for _, muted := range []bool{false, true, false} {
+		if mute.Store(muted); !muted {
+			if runs := get[board.Page](t, r.URL+"/c/c/runs").Runs; len(runs) != 1 {
+				t.Fatalf("the runs are %+v", runs)
+			}
+		} else if reply := testkit.Call(t, http.MethodGet, r.URL+"/c/c/runs", ""); reply.Status != http.StatusServiceUnavailable {
+			t.Fatalf("with no answer from the store: %d %s", reply.Status, reply.Body)
 		}
 	}
 }

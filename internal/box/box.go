@@ -80,11 +80,15 @@ type box struct {
 	floors map[string]int64
 }
 
+func newBox(o Options) *box {
+	return &box{Options: o, wake: bell.New(), described: bell.New(), floors: map[string]int64{},
+		claim: protocol.Claim{ID: rand.Text(), Box: o.Box}, allTeams: len(o.Teams) > 0, replay: new(protocol.Command)}
+}
+
 // Run runs the command, and any replays, and returns the exit status. It fails
 // only before the command has started.
 func Run(o Options) (status int, err error) {
-	b := &box{Options: o, wake: bell.New(), described: bell.New(), floors: map[string]int64{},
-		claim: protocol.Claim{ID: rand.Text(), Box: o.Box}, allTeams: len(o.Teams) > 0, replay: new(protocol.Command)}
+	b := newBox(o)
 	if err := b.claim.Check(); err != nil {
 		return 0, err
 	}

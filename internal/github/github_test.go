@@ -374,6 +374,23 @@ func TestCommandsKeepTheirOrderAndActOnceThroughAnOutage(t *testing.T) {
 	w.expect("Reaction:+1")
 }
 
+// GitHub hangs up sooner than other requests give up on the store.
+func TestADeliveryDuringAnOutageIsRefusedEarlyAndTakenWhenSentAgain(t *testing.T) {
+	w := newWorld(t)
+	line := testkit.NewLine(t, w.nats)
+	b, stop := w.box(commitA), w.Comment(1, "maintainer", "/scenetest stop", time.Now())
+	w.nats = line.URL
+	w.relays[0] = w.start()
+	line.Freeze(true)
+	began := time.Now()
+	if w.deliver(stop, 0, http.StatusServiceUnavailable); time.Since(began) >= fanout.StorePatience {
+		t.Errorf("the refusal came after %v", time.Since(began))
+	}
+	line.Freeze(false)
+	w.deliver(stop, 1, http.StatusAccepted)
+	w.expectCommands(b, "run:stop")
+}
+
 func TestOnlySignedDeliveriesAreTaken(t *testing.T) {
 	w := newWorld(t)
 	// This is the example in GitHub's "Validating webhook deliveries".

@@ -82,6 +82,9 @@ func (tr trial) endure(l *load) Violations {
 		silence := longestSilence(l.shared.viewers)
 		tr.tally.addFault(f, silence)
 		s.t.Logf("%s: silent for %.2f s, whole again after %.1f s", f.name, silence.Seconds(), time.Since(struck).Seconds())
+		if elected := s.log().Cluster.LeaderSince; elected != nil && elected.After(struck) {
+			s.t.Logf("%s: NATS elected the present leader after %.2f s", f.name, elected.Sub(struck).Seconds())
+		}
 	}
 	found, histories := Violations{}, l.finish()
 	for name, h := range histories {
