@@ -3,6 +3,7 @@ package test
 import (
 	"bufio"
 	"bytes"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -103,10 +104,13 @@ func playRealtime(b *testing.B, url string, batches int, each func(batch int)) {
 	}
 }
 
-// BenchmarkSoak holds 15,000 viewers for ten minutes, and drops and resumes 100
-// of them each second. It needs -timeout 20m, and `ulimit -n` of 20000.
+var soakMinutes = flag.Int("soak-minutes", 10, "how long BenchmarkSoak runs")
+
+// BenchmarkSoak holds 15,000 viewers, and drops and resumes 100 of them each
+// second. It needs a -timeout to match, and `ulimit -n` of 20000.
 func BenchmarkSoak(b *testing.B) {
-	const viewers, minutes, perMinute, churn = 15_000, 10, int(time.Minute / realInterval), 25
+	const viewers, perMinute, churn = 15_000, int(time.Minute / realInterval), 25
+	minutes := *soakMinutes
 	server, url := testkit.Serve(b, b.TempDir())
 	c, random := gather(b, []string{url}, viewers, minutes*perMinute*realBatch), rand.New(rand.NewPCG(1, 1))
 	before, began := cpuSeconds(server), time.Now()
