@@ -1,8 +1,10 @@
 package fanout
 
 import (
+	"context"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
@@ -13,19 +15,27 @@ const (
 	cacheBytes = 32 << 20
 	// envelopeOverhead is the memory that a cached envelope takes beside its events.
 	envelopeOverhead = 1024
+	// cacheLife is how long a block stays unread before it is dropped, so that
+	// memory follows what viewers ask for, and not how long a run has lasted.
+	cacheLife = time.Minute
 )
 
 // blockCache finds the block that follows a place in a feed.
 type blockCache struct {
 	mu     sync.Mutex
 	bytes  int
-	recent *simplelru.LRU[cacheKey, *Block]
+	recent *simplelru.LRU[cacheKey, *cached]
 	places map[*era]map[Link]struct{}
 }
 
 type cacheKey struct {
 	era   *era
 	after Link
+}
+
+type cached struct {
+	block *Block
+	used  time.Time
 }
 
 // An era is a stretch of a feed's life during which history did not change.
@@ -37,8 +47,8 @@ func (b *Block) cost() int { return b.Size + envelopeOverhead*len(b.envelopes) }
 
 func newBlockCache() *blockCache {
 	c := &blockCache{places: map[*era]map[Link]struct{}{}}
-	c.recent, _ = simplelru.NewLRU(math.MaxInt, func(key cacheKey, b *Block) { // fails only for a size below 1
-		c.bytes -= b.cost()
+	c.recent, _ = simplelru.NewLRU(math.MaxInt, func(key cacheKey, entry *cached) { // fails only for a size below 1
+		c.bytes -= entry.block.cost()
 		delete(c.places[key.era], key.after)
 	})
 	return c
@@ -47,8 +57,12 @@ func newBlockCache() *blockCache {
 func (c *blockCache) get(e *era, after Link) *Block {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	b, _ := c.recent.Get(cacheKey{e, after})
-	return b
+	entry, ok := c.recent.Get(cacheKey{e, after})
+	if !ok {
+		return nil
+	}
+	entry.used = time.Now()
+	return entry.block
 }
 
 // put keeps consecutive blocks, the first of which follows the given place.
@@ -63,7 +77,7 @@ func (c *blockCache) put(e *era, after Link, blocks ...*Block) {
 	}
 	for _, b := range blocks {
 		if key := (cacheKey{e, after}); !c.recent.Contains(key) {
-			c.recent.Add(key, b)
+			c.recent.Add(key, &cached{b, time.Now()})
 			c.places[e][after] = struct{}{}
 			c.bytes += b.cost()
 		}
@@ -71,6 +85,17 @@ func (c *blockCache) put(e *era, after Link, blocks ...*Block) {
 	}
 	for c.bytes > cacheBytes {
 		c.recent.RemoveOldest()
+	}
+}
+
+// expire drops blocks as they outlive cacheLife, until ctx ends.
+func (c *blockCache) expire(ctx context.Context) {
+	for sleep(ctx, cacheLife/4) == nil {
+		c.mu.Lock()
+		for _, entry, ok := c.recent.GetOldest(); ok && time.Since(entry.used) > cacheLife; _, entry, ok = c.recent.GetOldest() {
+			c.recent.RemoveOldest()
+		}
+		c.mu.Unlock()
 	}
 }
 

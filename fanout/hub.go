@@ -100,6 +100,7 @@ func Open(o Options) (*Hub, error) {
 		return nil, err
 	}
 	h.tasks.Go(h.monitor)
+	h.tasks.Go(func() { h.cache.expire(h.ctx) })
 	return h, nil
 }
 
