@@ -124,15 +124,20 @@ func TestAListThatTheStoreNeverAnswersIsRefusedAndNotLeftHanging(t *testing.T) {
 	})
 	r := testkit.StartRelay(t, relay.NodeOptions{Hub: testkit.Hub(t, fanout.Options{URL: link})})
 	testkit.Store(t, r.Hub, "c", testkit.NewScript("r", 1).Take())
-	for _, muted := range []bool{false, true, false} {
-		if mute.Store(muted); !muted {
-			if runs := get[board.Page](t, r.URL+"/c/c/runs").Runs; len(runs) != 1 {
-				t.Fatalf("the runs are %+v", runs)
-			}
-		} else if reply := testkit.Call(t, http.MethodGet, r.URL+"/c/c/runs", ""); reply.Status != http.StatusServiceUnavailable {
-			t.Fatalf("with no answer from the store: %d %s", reply.Status, reply.Body)
+	url := r.URL + "/c/c/runs"
+	expectListed := func() {
+		t.Helper()
+		if runs := get[board.Page](t, url).Runs; len(runs) != 1 {
+			t.Fatalf("the runs are %+v", runs)
 		}
 	}
+	expectListed()
+	mute.Store(true)
+	if reply := testkit.Call(t, http.MethodGet, url, ""); reply.Status != http.StatusServiceUnavailable {
+		t.Fatalf("with no answer from the store: %d %s", reply.Status, reply.Body)
+	}
+	mute.Store(false)
+	expectListed()
 }
 
 func TestARunThatIsSentAgainWithNoCoordinatorLosesItsOldVerdict(t *testing.T) {
